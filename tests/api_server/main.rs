@@ -1,0 +1,40 @@
+//! The real binary against a real etcd and kube-apiserver. The `rig` crate explains the parts.
+//!
+//! These tests mostly wait, so they are one binary that shares one control plane, and
+//! `scripts/test` runs dozens at once.
+
+mod the_rig;
+mod with_tools;
+
+use rig::{Rig, Sidecar};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_leasehold");
+
+/// A lease duration in seconds that is quick to wait out, yet outlasts a busy machine's stalls.
+pub const SHORT_LEASE: u64 = 8;
+
+/// A namespace whose sidecars have the default timings.
+pub fn rig() -> Rig {
+    Rig::shared(BINARY)
+}
+
+/// A namespace whose sidecars have a [`SHORT_LEASE`].
+pub fn quick_rig() -> Rig {
+    rig().with_lease_duration(SHORT_LEASE)
+}
+
+/// Starts a sidecar and waits until it leads.
+#[track_caller]
+pub fn leader(rig: &Rig, id: &str) -> Sidecar {
+    let sidecar = rig.sidecar(id).start();
+    sidecar.wait_to_lead();
+    sidecar
+}
+
+/// Starts a sidecar and waits until it follows `leader`.
+#[track_caller]
+pub fn follower(rig: &Rig, id: &str, leader: &Sidecar) -> Sidecar {
+    let sidecar = rig.sidecar(id).start();
+    sidecar.wait_to_follow(leader.id());
+    sidecar
+}

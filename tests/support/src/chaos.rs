@@ -1,0 +1,190 @@
+//! A seeded schedule of random faults.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::{Fault, Request, Rig, Sidecar, WatchFault, fraction};
+
+/// One kind of bad luck. All are within what the one-leader promise covers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strike {
+    CutOff,
+    Refuse,
+    SilenceConnections,
+    HangSome,
+    DelayAnswers,
+    LateWrites,
+    ReplayWrites,
+    CloseAfterCommits,
+    WithholdAnswers,
+    FailWrites,
+    Throttle,
+    GatewayErrors,
+    MuteWatch,
+    ExpireWatch,
+    /// Every sidecar is cut off.
+    Outage,
+    ResetSpec,
+    Freeze,
+    /// SIGKILL, and a restart after a while.
+    Crash,
+    /// SIGKILL, and a restart at once.
+    Restart,
+    /// SIGTERM, and a restart after a while.
+    Terminate,
+}
+
+impl Strike {
+    pub const ALL: [Self; 20] = [
+        Self::CutOff,
+        Self::Refuse,
+        Self::SilenceConnections,
+        Self::HangSome,
+        Self::DelayAnswers,
+        Self::LateWrites,
+        Self::ReplayWrites,
+        Self::CloseAfterCommits,
+        Self::WithholdAnswers,
+        Self::FailWrites,
+        Self::Throttle,
+        Self::GatewayErrors,
+        Self::MuteWatch,
+        Self::ExpireWatch,
+        Self::Outage,
+        Self::ResetSpec,
+        Self::Freeze,
+        Self::Crash,
+        Self::Restart,
+        Self::Terminate,
+    ];
+
+    fn ends_the_process(self) -> bool {
+        matches!(self, Self::Crash | Self::Restart | Self::Terminate)
+    }
+}
+
+/// The seed fixes the faults and their lengths. Whom they hit also depends on who leads.
+///
+/// ```ignore
+/// let mut chaos = Chaos::new(Chaos::seed(), secs(lease_duration));
+/// while start.elapsed() < secs(60) {
+///     chaos.strike(&rig, &[&a, &b]);
+/// }
+/// ```
+pub struct Chaos {
+    random: fastrand::Rng,
+    lease_duration: Duration,
+    /// Dealt without replacement, so that a short run meets many kinds.
+    deck: Vec<Strike>,
+    long_lived: Vec<String>,
+}
+
+impl Chaos {
+    /// `SOAK_SEED`, or else a random seed. It is printed.
+    pub fn seed() -> u64 {
+        let given = std::env::var("SOAK_SEED")
+            .ok()
+            .filter(|seed| !seed.is_empty());
+        let seed = given.map_or_else(
+            || fastrand::u64(..),
+            |seed| seed.parse().expect("SOAK_SEED is a number"),
+        );
+        println!("SOAK_SEED={seed}");
+        seed
+    }
+
+    pub fn new(seed: u64, lease_duration: Duration) -> Self {
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            lease_duration,
+            deck: Vec::new(),
+            long_lived: Vec::new(),
+        }
+    }
+
+    /// Never ends this sidecar's process, so that its memory can be watched.
+    pub fn keep_alive(&mut self, sidecar: &Sidecar) {
+        self.long_lived.push(sidecar.id().to_owned());
+    }
+
+    /// Applies the next fault, mostly to the leader, for up to one and a half lease durations, and
+    /// then undoes it: on return every sidecar runs and every proxy is healed.
+    pub fn strike(&mut self, rig: &Rig, sidecars: &[&Sidecar]) -> Strike {
+        if self.deck.is_empty() {
+            self.deck = Strike::ALL.to_vec();
+            self.random.shuffle(&mut self.deck);
+        }
+        let strike = self.deck.pop().expect("just dealt");
+        let length = self.lease_duration.mul_f64(0.1 + 1.4 * self.random.f64());
+        let victim = self.choose_victim(strike, sidecars);
+        rig.note(&format!("{strike:?} hits {} for {length:.1?}", victim.id()));
+
+        self.inflict(strike, rig, victim, sidecars);
+        sleep(length);
+        for sidecar in sidecars {
+            sidecar.proxy().heal();
+        }
+        match strike {
+            Strike::Freeze => victim.thaw(),
+            Strike::Crash | Strike::Terminate => victim.start(),
+            _ => {}
+        }
+        strike
+    }
+
+    fn choose_victim<'a>(&mut self, strike: Strike, sidecars: &[&'a Sidecar]) -> &'a Sidecar {
+        let spared = |sidecar: &Sidecar| {
+            strike.ends_the_process() && self.long_lived.iter().any(|id| id == sidecar.id())
+        };
+        let eligible: Vec<_> = sidecars
+            .iter()
+            .copied()
+            .filter(|sidecar| !spared(sidecar))
+            .collect();
+        let anyone = eligible[self.random.u32(..) as usize % eligible.len()];
+        let aim_at_leader = self.random.f64() < 0.7;
+        eligible
+            .into_iter()
+            .find(|sidecar| aim_at_leader && sidecar.leads())
+            .unwrap_or(anyone)
+    }
+
+    fn inflict(&mut self, strike: Strike, rig: &Rig, victim: &Sidecar, sidecars: &[&Sidecar]) {
+        let proxy = victim.proxy();
+        let delay = self.lease_duration.mul_f64(self.random.f64());
+        let writes = |fault| drop(proxy.always(Request::is_write_or_dry_run, fault));
+        let everything = |fault| drop(proxy.always(Request::any, fault));
+        match strike {
+            Strike::CutOff => proxy.cut_off(),
+            Strike::Refuse => proxy.refuse(),
+            Strike::SilenceConnections => proxy.silence_connections(),
+            Strike::HangSome => drop(proxy.always(fraction(0.5, self.random.u64(..)), Fault::Hang)),
+            Strike::DelayAnswers => proxy.delay_answers(delay),
+            Strike::LateWrites => writes(Fault::Late(delay * 2)),
+            Strike::ReplayWrites => writes(Fault::Replay),
+            Strike::CloseAfterCommits => writes(Fault::CloseAfterCommit),
+            Strike::WithholdAnswers => writes(Fault::WithholdAnswer),
+            Strike::FailWrites => writes(Fault::refusal(
+                500,
+                "InternalError",
+                "etcdserver: request timed out",
+            )),
+            Strike::Throttle => everything(Fault::throttle(1)),
+            Strike::GatewayErrors => everything(Fault::html(502)),
+            Strike::MuteWatch => proxy.break_watches(WatchFault::Mute),
+            Strike::ExpireWatch => proxy.break_watches(WatchFault::Error(410)),
+            Strike::Outage => sidecars
+                .iter()
+                .for_each(|sidecar| sidecar.proxy().cut_off()),
+            Strike::ResetSpec => {
+                drop(rig.edit_lease(|lease| lease["spec"] = serde_json::json!({})))
+            }
+            Strike::Freeze => victim.freeze(),
+            Strike::Crash => victim.kill(),
+            Strike::Restart => victim.restart(),
+            Strike::Terminate => {
+                assert_eq!(victim.terminate(), Some(0), "{}'s exit code", victim.id())
+            }
+        }
+    }
+}
