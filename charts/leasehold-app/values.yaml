@@ -1,0 +1,64 @@
+# The sidecar, routing and monitoring. `helm show values charts/leasehold` lists every value.
+# Here the Lease is named after the release by default.
+leasehold: {}
+
+# Deployment, StatefulSet or Job.
+kind: Deployment
+# For a Job, its parallelism.
+replicas: 2
+# A Deployment's strategy or a StatefulSet's updateStrategy; by default one that completes.
+strategy: {}
+minReadySeconds: 0
+
+# The app's image, with its tag. Required.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# As in a container. leasehold.exec needs `command`.
+command: []
+args: []
+env: []
+envFrom: []
+# Such as [{name: http, containerPort: 8080}]. The leader's Service gets the same ports.
+ports: []
+resources: {}
+startupProbe: {}
+livenessProbe: {}
+readinessProbe: {}
+volumeMounts: []
+
+# When a Service routes to the app, it gets SIGTERM this long after its pod is deleted, and
+# serves on while the traffic moves.
+stopDelaySeconds: 3
+# Should cover that delay, the app's shutdown and leasehold.timings.drainTimeout.
+terminationGracePeriodSeconds: 30
+
+# An existing service account; by default the chart makes one.
+serviceAccountName: ""
+# Whether the app gets the account's token. The sidecar always has its own.
+automountServiceAccountToken: false
+
+# These two meet the `restricted` Pod Security level.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+
+# As in a pod.
+podLabels: {}
+podAnnotations: {}
+volumes: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# As in a StatefulSet.
+volumeClaimTemplates: []

@@ -1,0 +1,57 @@
+{{/* RBAC cannot narrow `patch pods`, which would also let a pod change its siblings' images. */}}
+{{- define "leasehold.labelPolicy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{- include "leasehold.clusterMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: from-the-sidecar
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .namespace }}:{{ .serviceAccount }}'
+  variables:
+    - name: lease
+      expression: "'{{ .lease }}'"
+    - name: key
+      expression: "'{{ .values.routing.label.key }}'"
+    - name: caller
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([])
+    - name: own
+      expression: object.metadata.uid in variables.caller
+    - name: before
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: after
+      expression: object.metadata.?labels.orValue({})
+  validations:
+    - message: this service account may change nothing of a pod but its labels
+      expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?generateName == oldObject.metadata.?generateName &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    - message: this service account may change only the election's labels
+      expression: >-
+        [variables.before, variables.after].all(labels, labels.all(key,
+        key in [variables.key, 'leasehold/lease'] || variables.before[?key] == variables.after[?key]))
+    - message: this service account may label only the pods of its own election
+      expression: >-
+        variables.after[?'leasehold/lease'].orValue('') == variables.lease &&
+        (variables.own || variables.before[?'leasehold/lease'].orValue('') == variables.lease)
+    - message: a pod may name only itself the leader, and others only followers
+      expression: >-
+        variables.after[?variables.key].orValue('follower') in
+        (variables.own ? ['leader', 'follower'] : ['follower'])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{- include "leasehold.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: leasehold.{{ .namespace }}.{{ .lease }}
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote .namespace }}}
+{{- end }}

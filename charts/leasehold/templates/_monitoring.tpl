@@ -1,0 +1,61 @@
+{{- define "leasehold.podMonitor" -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{- include "leasehold.metadata" (list . .name .values.podMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- toYaml .selector | nindent 6 }}
+  podMetricsEndpoints:
+    - {port: leasehold, path: /metrics, interval: {{ .values.podMonitor.interval }}}
+{{- end }}
+
+{{- define "leasehold.alerts" -}}
+{{- $alerts := .values.alerts }}
+{{- $lease := printf "%s/%s" .namespace .lease }}
+{{- /* Picks this election's sidecars, whatever labels the scrape configuration adds. */}}
+{{- $ours := printf "and on (job, instance) leasehold_build_info{lease=%q}" $lease }}
+{{- $leaders := printf "leader_election_master_status == 1 %s" $ours }}
+{{- $labels := printf "namespace: %q, lease: %q" .namespace $lease -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- include "leasehold.metadata" (list . .name $alerts.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: leasehold {{ $lease }}
+      rules:
+        - alert: LeaseholdNoLeader
+          expr: absent({{ $leaders }})
+          for: {{ $alerts.noLeaderFor }}
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: No pod leads {{ $lease }}, or none is scraped.
+        - alert: LeaseholdTwoLeaders
+          expr: count(count by (instance) ({{ $leaders }})) > 1
+          for: {{ $alerts.twoLeadersFor }}
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: More than one pod says that it leads {{ $lease }}.
+        - alert: LeaseholdFlapping
+          expr: max(increase(leasehold_leader_changes_total[{{ $alerts.flappingWindow }}]) {{ $ours }}) > {{ $alerts.flappingChanges }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The leader of {{ $lease }} keeps changing.
+        - alert: LeaseholdClaimAtRisk
+          expr: count(leasehold_claim_remaining_seconds < leasehold_renew_deadline_seconds / 2 and on (job, instance) ({{ $leaders }}))
+          for: {{ $alerts.claimAtRiskFor }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The leader of {{ $lease }} has used up half its claim without a renewal.
+        - alert: LeaseholdMissingPermission
+          expr: count by (cause) (leasehold_trouble{cause=~"forbidden|unauthorized"} == 1 {{ $ours }})
+          for: {{ $alerts.troubleFor }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The API server refuses a candidate for {{ $lease }}. Its log names the fix.
+        - alert: LeaseholdRoutingFails
+          expr: count(leasehold_trouble{cause="routing"} == 1 {{ $ours }})
+          for: {{ $alerts.troubleFor }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: Traffic cannot be pointed at the leader of {{ $lease }}. Its log names the fix.
+{{- end }}

@@ -1,0 +1,124 @@
+{{/* Fails, with the reason, on whatever would hang or crash after it is installed. */}}
+{{- define "leasehold.refuse" -}}
+{{- include "leasehold.refuseClashes" . }}
+{{- include "leasehold.refuseTimings" .values.timings }}
+{{- if ne .values.routing.mode "none" }}{{ include "leasehold.refuseService" . }}{{ end }}
+{{- if eq .values.routing.mode "readiness" }}{{ include "leasehold.refuseStuckRollout" . }}{{ end }}
+{{- if .values.podDisruptionBudget.enabled }}{{ include "leasehold.refuseStuckDrain" . }}{{ end }}
+{{- if .values.exec.enabled }}{{ include "leasehold.refuseExec" . }}{{ end }}
+{{- end }}
+
+{{- define "leasehold.refuseClashes" -}}
+{{- if gt (len .lease) 63 }}
+  {{- fail (printf "leasehold: the Lease's name %s must fit in a label, 63 characters: set a shorter leasehold.lease" .lease) }}
+{{- end }}
+{{- $ports := list (int .values.ports.api) (int .values.ports.probes) }}
+{{- if eq (first $ports) (last $ports) }}
+  {{- fail "leasehold: leasehold.ports.api and leasehold.ports.probes must differ" }}
+{{- end }}
+{{- range $container := concat .pod.spec.containers (.pod.spec.initContainers | default list) }}
+  {{- range .ports }}
+    {{- if and (has (int .containerPort) $ports) (eq (.protocol | default "TCP") "TCP") }}
+      {{- fail (printf "leasehold: the container %s already uses port %v: move the sidecar with leasehold.ports" $container.name .containerPort) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $labels := (.pod.metadata).labels | default dict }}
+{{- if ne (get $labels "leasehold/lease" | default .lease) .lease }}
+  {{- fail (printf "leasehold: the pod's label leasehold/lease must be left out, or be %s" .lease) }}
+{{- end }}
+{{- $key := .values.routing.label.key }}
+{{- if and (eq .values.routing.mode "label") (or (hasKey $labels $key) (hasKey .selector $key)) }}
+  {{- fail (printf "leasehold: the pod already has the label %s, which the sidecar would overwrite: choose another leasehold.routing.label.key" $key) }}
+{{- end }}
+{{- end }}
+
+{{- define "leasehold.refuseTimings" -}}
+{{- $duration := include "leasehold.milliseconds" (.leaseDuration | toString | default "15s") | int }}
+{{- if or (lt $duration 1000) (mod $duration 1000) }}
+  {{- fail (printf "leasehold: timings.leaseDuration is %v, but a Lease holds whole seconds, 1 or more" .leaseDuration) }}
+{{- end }}
+{{- $deadline := div (mul $duration 13) 15 }}
+{{- with .renewDeadline }}{{ $deadline = include "leasehold.milliseconds" . | int }}{{ end }}
+{{- if ge $deadline $duration }}
+  {{- fail (printf "leasehold: timings.renewDeadline is %v, but must be below timings.leaseDuration" .renewDeadline) }}
+{{- end }}
+{{- if and .retryPeriod (gt (include "leasehold.milliseconds" .retryPeriod | mul 2) $deadline) }}
+  {{- fail (printf "leasehold: timings.retryPeriod is %v, but must be at most half the renew deadline of %dms" .retryPeriod $deadline) }}
+{{- end }}
+{{- end }}
+
+{{/* Templates can parse a duration only by adding it to a time. */}}
+{{- define "leasehold.milliseconds" -}}
+{{- $start := toDate "2006" "2000" }}
+{{- $end := mustDateModify (regexReplaceAll "^([0-9]+)$" (toString .) "${1}s") $start }}
+{{- sub $end.UnixMilli $start.UnixMilli }}
+{{- end }}
+
+{{- define "leasehold.refuseService" -}}
+{{- if not (or .values.routing.service.ports .app.ports) }}
+  {{- fail (printf "leasehold: the Service has no port: give the container %s ports, or set leasehold.routing.service.ports" .app.name) }}
+{{- end }}
+{{- if not (regexMatch "^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$" .service) }}
+  {{- fail (printf "leasehold: %s cannot name a Service (63 of a-z, 0-9 and -, starting with a letter): set leasehold.routing.service.name" .service) }}
+{{- end }}
+{{- end }}
+
+{{- define "leasehold.refuseStuckRollout" -}}
+{{- $spec := .workload.spec }}
+{{- $strategy := $spec.strategy | default $spec.updateStrategy | default dict }}
+{{- $why := "leasehold: with routing.mode readiness followers are never Ready, so" }}
+{{- if eq .workload.kind "StatefulSet" }}
+  {{- $byHand := and (eq (toString $spec.podManagementPolicy) "Parallel") (eq (toString $strategy.type) "OnDelete") }}
+  {{- if and (gt (int $spec.replicas) 1) (not $byHand) }}
+    {{- fail (print $why " a StatefulSet never finishes creating or updating its pods: use routing.mode service, or podManagementPolicy Parallel with the update strategy OnDelete") }}
+  {{- end }}
+{{- else if and $strategy (not (has $strategy.type (list "Recreate" "OnDelete"))) }}
+  {{- if ne (toString ($strategy.rollingUpdate).maxUnavailable) "100%" }}
+    {{- fail (print $why " this rolling update would hang: use routing.mode service, or leave the strategy out, or set maxUnavailable to 100%") }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "leasehold.refuseStuckDrain" -}}
+{{- $unavailable := toString .values.podDisruptionBudget.maxUnavailable }}
+{{- if has $unavailable (list "0" "0%") }}
+  {{- fail "leasehold: a disruption budget with maxUnavailable 0 would hang every node drain: allow 1 or more" }}
+{{- end }}
+{{- if and (eq .values.routing.mode "readiness") (ne $unavailable "100%") }}
+  {{- fail "leasehold: with routing.mode readiness followers are never Ready, so the disruption budget would never let the leader be evicted: turn it off, or use routing.mode service" }}
+{{- end }}
+{{- if not (has .workload.kind (list "Deployment" "StatefulSet")) }}
+  {{- fail (printf "leasehold: Kubernetes cannot work out a disruption budget for a %s, and would refuse every eviction: turn it off" .workload.kind) }}
+{{- end }}
+{{- end }}
+
+{{- define "leasehold.refuseExec" -}}
+{{- if not .app.command }}
+  {{- fail (printf "leasehold: exec cannot see an image's entrypoint: give the container %s a command" .app.name) }}
+{{- end }}
+{{- $why := "leasehold: exec starts the program only on the leader, so" }}
+{{- range $probe := list "startupProbe" "livenessProbe" }}
+  {{- if get $.app $probe }}
+    {{- fail (printf "%s its %s would restart every follower: remove the probe" $why $probe) }}
+  {{- end }}
+{{- end }}
+{{- if and .app.readinessProbe (ne .values.routing.mode "readiness") }}
+  {{- fail (print $why " its readinessProbe would fail on every follower and hang rollouts: remove the probe") }}
+{{- end }}
+
+{{- with .values.appHealth.url }}
+  {{- $address := regexReplaceAll "^[a-z]+://([^/?]*).*" . "${1}" }}
+  {{- $host := regexReplaceAll ":[0-9]+$" $address "" | lower }}
+  {{- $port := regexFind ":[0-9]+$" $address | trimPrefix ":" | default "80" }}
+  {{- $heldBack := regexMatch `^(|localhost|127\..*|0\.0\.0\.0|\[::1?\]|\[?\$\(pod_(ip|name)\)\]?)$` $host }}
+  {{- range $container := concat $.pod.spec.containers ($.pod.spec.initContainers | default list) }}
+    {{- range .ports }}
+      {{- if and (eq (toString .containerPort) $port) (ne $container.name $.app.name) }}{{ $heldBack = false }}{{ end }}
+    {{- end }}
+  {{- end }}
+  {{- if or $heldBack (eq (splitList "." $host | first) $.service) }}
+    {{- fail (printf "%s a health gate on it (%s) would keep every pod from leading: remove appHealth.url, or point it at a port that another container declares" $why .) }}
+  {{- end }}
+{{- end }}
+{{- end }}

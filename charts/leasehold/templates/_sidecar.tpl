@@ -1,0 +1,101 @@
+{{- define "leasehold.sidecar" -}}
+{{- $values := .values }}
+{{- $mode := $values.routing.mode -}}
+name: leasehold
+restartPolicy: Always
+{{ include "leasehold.container" . }}
+args:
+  - --lease={{ .lease }}
+  {{- range $flag, $value := dict
+    "lease-duration" $values.timings.leaseDuration
+    "renew-deadline" $values.timings.renewDeadline
+    "retry-period" $values.timings.retryPeriod
+    "drain-timeout" $values.timings.drainTimeout
+    "listen" (printf "localhost:%v" $values.ports.api)
+    "probe-listen" (printf ":%v" $values.ports.probes)
+    "service" (ternary .service "" (eq $mode "service"))
+    "label" (ternary $values.routing.label.key "" (eq $mode "label"))
+    "app-health" $values.appHealth.url
+    "app-health-interval" (and $values.appHealth.url $values.appHealth.interval)
+    "app-health-timeout" (and $values.appHealth.url $values.appHealth.timeout)
+    "app-health-threshold" (and $values.appHealth.url $values.appHealth.threshold)
+    "log-format" $values.log.format
+    "log-level" $values.log.level
+  }}
+  {{- if not (has $value (list "" nil)) }}
+  - {{ printf "--%s=%v" $flag $value | quote }}
+  {{- end }}
+  {{- end }}
+  {{- if $values.events }}
+  - --events
+  {{- end }}
+  {{- range $values.extraArgs }}
+  - {{ quote . }}
+  {{- end }}
+env:
+  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+  - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+  - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+  - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
+  {{- range $values.extraEnv }}
+  - {{ toJson . }}
+  {{- end }}
+ports:
+  - {name: leasehold, containerPort: {{ $values.ports.probes }}}
+volumeMounts:
+  - {name: leasehold-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+  {{- range $values.extraVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
+startupProbe: {{ include "leasehold.probe" (list $values "startup" "/healthz") }}
+livenessProbe: {{ include "leasehold.probe" (list $values "liveness" "/healthz") }}
+{{- if eq $mode "readiness" }}
+readinessProbe: {{ include "leasehold.probe" (list $values "leaderReadiness" (print "/readyz/" $values.routing.readiness.readyWhile)) }}
+{{- else }}
+readinessProbe: {{ include "leasehold.probe" (list $values "readiness" "/readyz") }}
+{{- end }}
+{{- if $values.stepDownOnStop }}
+lifecycle:
+  preStop:
+    exec:
+      command: [/leasehold, step-down, --for=forever, "--sidecar=localhost:{{ $values.ports.api }}"]
+{{- end }}
+{{- end }}
+
+{{/* Copies the binary to where the app's container can run `leasehold exec`. */}}
+{{- define "leasehold.installer" -}}
+name: leasehold-install
+{{ include "leasehold.container" . }}
+args: [install, /leasehold-bin]
+volumeMounts:
+  - {name: leasehold-bin, mountPath: /leasehold-bin}
+{{- end }}
+
+{{- define "leasehold.container" -}}
+{{- with .values.image -}}
+image: "{{ .repository }}{{ with .tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+resources: {{ toJson .values.resources }}
+{{- /* A pod that runs as root would override the image's user, and runAsNonRoot would refuse it. */}}
+{{- $user := ternary (dict "runAsUser" 65532) dict (eq (toString (.pod.spec.securityContext).runAsUser) "0") }}
+securityContext: {{ mergeOverwrite $user (.values.securityContext | default dict) | toJson }}
+{{- end }}
+
+{{/* Takes (list VALUES PROBE PATH). */}}
+{{- define "leasehold.probe" -}}
+{{- $values := first . }}
+{{- $request := dict "httpGet" (dict "path" (last .) "port" $values.ports.probes) }}
+{{- merge $request (get $values.probes (index . 1) | default dict) | toJson }}
+{{- end }}
+
+{{/* The sidecar's own credentials, so that the app can do without any. */}}
+{{- define "leasehold.tokenVolume" -}}
+name: leasehold-token
+projected:
+  sources:
+    - serviceAccountToken: {path: token}
+    - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+    - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}
+{{- end }}

@@ -1,0 +1,152 @@
+# A chart that depends on this one sets these under `leasehold:`.
+
+image:
+  # No image is published: build one, push it, and name it here (docs/image.md).
+  repository: leasehold
+  tag: 0.1.0
+  # sha256:..., to pin the image.
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# The Lease's name; by default <release>-<chart>. Pods under two names are two elections, so
+# never put a version in it.
+lease: ""
+
+# The app's container, for `exec` and for the Service's default ports; by default the first.
+container: ""
+
+# Durations are written as in Go: 15s, 1m30s, 500ms.
+timings:
+  # How long a dead leader keeps the Lease. Whole seconds.
+  leaseDuration: 15s
+  # How long a leader goes on without a renewal; by default 13/15 of the duration.
+  renewDeadline: ""
+  # The time between renewals; by default 2/15 of the duration.
+  retryPeriod: ""
+  # The longest hold, and the longest that a handover waits for holds.
+  drainTimeout: 20s
+
+ports:
+  # The app's API, on localhost.
+  api: 4040
+  # Probes and metrics, on the pod's addresses.
+  probes: 4041
+
+routing:
+  # How a Service reaches the leader: none, service (recommended), label or readiness.
+  # See docs/routing.md.
+  mode: none
+  service:
+    # By default <lease>-leader.
+    name: ""
+    type: ClusterIP
+    # As in a Service; by default the ports of the app's container.
+    ports: []
+    annotations: {}
+    # SingleStack, PreferDualStack or RequireDualStack; by default the cluster's.
+    ipFamilyPolicy: ""
+  label:
+    # The pod label that is set to leader or follower.
+    key: leasehold/role
+    # Confines the service account's `patch pods` to that label. The policy is cluster-scoped,
+    # and also binds an app that uses the same service account.
+    admissionPolicy: true
+  readiness:
+    # holder stays Ready through an outage of the API server; leader is never Ready beside its
+    # successor.
+    readyWhile: holder
+
+# Hand over as soon as the pod is deleted, in a preStop hook. If false, the lead moves only after
+# the app has exited.
+stepDownOnStop: true
+
+# Run the app's `command` only while its pod leads.
+exec:
+  enabled: false
+  # From SIGTERM to SIGKILL.
+  stopTimeout: 5s
+
+# Lead only while the app passes this check.
+appHealth:
+  # http://localhost:8080/healthz or tcp://localhost:5432
+  url: ""
+  # Empty means the sidecar's default.
+  interval: ""
+  timeout: ""
+  # Failures in a row before a leader gives up.
+  threshold: ""
+
+# Record changes of leader as Kubernetes Events.
+events: false
+
+log:
+  # text or json
+  format: text
+  level: info
+
+# Timings of the kubelet's probes on the sidecar. Startup and liveness never depend on the API
+# server.
+probes:
+  startup: {periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 60}
+  liveness: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+  # Passes on leader and followers once the Lease could be written.
+  readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
+  # Takes its place when routing.mode is readiness.
+  leaderReadiness: {periodSeconds: 1, timeoutSeconds: 2, failureThreshold: 1}
+
+# No CPU limit: throttling delays renewals.
+resources:
+  requests: {cpu: 5m, memory: 16Mi}
+  limits: {memory: 64Mi}
+
+# Meets the `restricted` Pod Security level. The image's user is 65532.
+securityContext:
+  runAsNonRoot: true
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+
+# More for the sidecar's container, such as --webhook, or --leader-file and its volume.
+extraArgs: []
+extraEnv: []
+extraVolumeMounts: []
+
+rbac:
+  # A Role with what the chosen features need, bound to the pod's service account.
+  create: true
+
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+
+# Needs the Prometheus operator.
+podMonitor:
+  enabled: false
+  interval: 15s
+  # Labels that your Prometheus selects PodMonitors by.
+  labels: {}
+
+# A PrometheusRule. Needs the Prometheus operator.
+alerts:
+  enabled: false
+  # Labels that your Prometheus selects rules by.
+  labels: {}
+  # Keep this above the lease duration.
+  noLeaderFor: 2m
+  # Keep this above two scrape intervals: one handover between scrapes looks like two leaders.
+  twoLeadersFor: 1m
+  # More changes of leader than this within the window are flapping.
+  flappingChanges: 6
+  flappingWindow: 15m
+  claimAtRiskFor: 0s
+  # For a missing permission, and for routing that cannot be applied.
+  troubleFor: 5m
+
+# Puts the service account's Lease requests at a priority level that other workloads cannot
+# exhaust. The FlowSchema is cluster-scoped.
+flowSchema:
+  enabled: false
+  priorityLevel: leader-election
+  # Below 9000, where the default schema for service accounts matches.
+  matchingPrecedence: 1000
