@@ -1,0 +1,91 @@
+"""deploy/ and the README's manifests, applied as they are."""
+
+import json
+import re
+from collections.abc import Callable
+
+import pytest
+import yaml
+from traffic import Traffic
+
+from cluster import PROJECT, Namespace, Pod, eventually, until
+
+
+def app_reads(pod: Pod, leader: Pod) -> None:
+    """The example app logs what it reads from localhost:4040/leader."""
+
+    def check() -> None:
+        line = pod.log("app").rpartition("\n")[2]
+        assert line.startswith("{"), line
+        status = json.loads(line)
+        assert (status["name"], status["is_leader"]) == (leader.name, pod.name == leader.name)
+
+    eventually(check)
+
+
+def test_one_pod_leads_and_deleting_it_moves_the_lead(namespace: Namespace) -> None:
+    namespace.kubectl("apply", "--kustomize", "deploy")
+    namespace.kubectl("rollout", "status", "deployment/leasehold-example", "--timeout=5m")
+    leader, followers = namespace.settled(3)
+
+    assert namespace.lease("leasehold-example")["holderIdentity"] == f"{leader}_{leader.uid}"
+    for pod in [leader, *followers]:
+        assert pod.probe("/readyz/leader").status == (200 if pod is leader else 503)
+        assert pod.status()["address"] == leader.ip
+        app_reads(pod, leader)
+
+    token = leader.status()["fencing_token"]
+    leader.delete()
+    assert namespace.successor_of(leader).status()["fencing_token"] > token
+    namespace.settled(3)
+
+
+def test_a_leader_that_loses_the_lease_restarts_nothing(namespace: Namespace) -> None:
+    namespace.kubectl("apply", "--kustomize", "deploy")
+    leader, _ = namespace.settled(3)
+
+    to_the_api_server = ["OUTPUT", "-p", "tcp", "--dport", "443", "-j", "DROP"]
+    leader.iptables("--append", *to_the_api_server)
+    successor = namespace.successor_of(leader)
+    assert leader.status()["state"] == "unconfirmed"
+    assert leader.probe("/readyz/leader").status == 503
+    assert leader.probe("/healthz").status == 200
+
+    leader.iptables("--delete", *to_the_api_server)
+    app_reads(leader, successor)
+    assert "lost the lead" in leader.log("leasehold")
+    assert [pod.restarts for pod in namespace.pods()] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("way", ["service", "label", "readiness"])
+def test_the_example_routes_to_the_leader(namespace: Namespace, way: str) -> None:
+    namespace.kubectl("apply", "--kustomize", f"deploy/examples/{way}")
+    leader, _ = namespace.settled(3)
+    with Traffic(namespace.service_ip("leasehold-example"), 80) as traffic:
+        traffic.reaches_only(leader)
+        leader.delete()
+        traffic.reaches_only(namespace.successor_of(leader))
+
+
+def test_the_component_gives_a_deployment_a_leader(namespace: Namespace) -> None:
+    namespace.kubectl("apply", "--kustomize", "deploy/examples/component")
+    leader, _ = namespace.settled()
+    assert namespace.lease("my-app")["holderIdentity"] == f"{leader}_{leader.uid}"
+
+
+def test_the_readme_applies_as_printed(new_namespace: Callable[..., Namespace]) -> None:
+    namespace = new_namespace(restricted=False)
+    readme = (PROJECT / "README.md").read_text()
+    blocks = re.findall(r"^ *```ya?ml\n(.*?)^ *```", readme, re.DOTALL | re.MULTILINE)
+    for block in blocks:
+        namespace.kubectl("apply", "--filename", "-", stdin=block)
+
+    objects = [each for block in blocks for each in yaml.safe_load_all(block)]
+    replicas = {
+        each["metadata"]["name"]: each["spec"]["replicas"]
+        for each in objects
+        if each["kind"] == "Deployment"
+    }
+    assert len(replicas) == 1, "this test expects the README to show one Deployment"
+    leader, _ = namespace.settled(sum(replicas.values()))
+    until(lambda: '"is_leader":true' in leader.log("app").replace(" ", ""), "the app reads true")

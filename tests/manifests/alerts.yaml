@@ -1,0 +1,120 @@
+# For `promtool test rules`. Pods a and b stand for the Lease shop/web. Pod z stands for a Lease
+# of the same name in another namespace, and must never count.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a handover, seen as two leaders for one scrape, is quiet
+    interval: 1m
+    input_series:
+      - &a {series: 'leasehold_build_info{instance="a", lease="shop/web"}', values: 1x20}
+      - &b {series: 'leasehold_build_info{instance="b", lease="shop/web"}', values: 1x20}
+      - &z {series: 'leasehold_build_info{instance="z", lease="other/web"}', values: 1x20}
+      - &z-leads {series: 'leader_election_master_status{instance="z", name="web"}', values: 1x20}
+      - {series: 'leader_election_master_status{instance="a", name="web"}', values: 1x5 0x15}
+      - {series: 'leader_election_master_status{instance="b", name="web"}', values: 0x4 1x16}
+      - {series: 'leasehold_claim_remaining_seconds{instance="a"}', values: 12x5 0x15}
+      - {series: 'leasehold_claim_remaining_seconds{instance="b"}', values: 0x4 12x16}
+      - &a-deadline {series: 'leasehold_renew_deadline_seconds{instance="a"}', values: 13x20}
+      - {series: 'leasehold_renew_deadline_seconds{instance="b"}', values: 13x20}
+      - {series: 'leasehold_leader_changes_total{instance="a"}', values: 1x4 2x16}
+      - {series: 'leasehold_leader_changes_total{instance="z"}', values: 0+5x20}
+      - {series: 'leasehold_trouble{instance="a", cause="forbidden"}', values: 0x20}
+      - {series: 'leasehold_trouble{instance="a", cause="routing"}', values: 0x20}
+      - {series: 'leasehold_trouble{instance="z", cause="forbidden"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
+
+  - name: no leader
+    interval: 1m
+    input_series:
+      - *a
+      - *z
+      - *z-leads
+      - {series: 'leader_election_master_status{instance="a", name="web"}', values: 1x4 0x15}
+    alert_rule_test:
+      - {alertname: LeaseholdNoLeader, eval_time: 6m}
+      - alertname: LeaseholdNoLeader
+        eval_time: 7m
+        exp_alerts: &no-leader
+          - exp_labels: &critical {severity: critical, namespace: shop, lease: shop/web}
+            exp_annotations: {summary: "No pod leads shop/web, or none is scraped."}
+
+  - name: no pod at all
+    interval: 1m
+    input_series: [*z, *z-leads]
+    alert_rule_test:
+      - {alertname: LeaseholdNoLeader, eval_time: 5m, exp_alerts: *no-leader}
+
+  - name: two leaders
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - &a-leads {series: 'leader_election_master_status{instance="a", name="web"}', values: 1x20}
+      - {series: 'leader_election_master_status{instance="b", name="web"}', values: 0x4 1x15}
+    alert_rule_test:
+      - alertname: LeaseholdTwoLeaders
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: *critical
+            exp_annotations: {summary: More than one pod says that it leads shop/web.}
+
+  - name: one leader scraped by two jobs is one leader
+    interval: 1m
+    input_series:
+      - *a
+      - *a-leads
+      - {series: 'leasehold_build_info{job="again", instance="a", lease="shop/web"}', values: 1x20}
+      - {series: 'leader_election_master_status{job="again", instance="a", name="web"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: LeaseholdTwoLeaders, eval_time: 10m}
+
+  - name: flapping
+    interval: 1m
+    input_series:
+      - *a
+      - {series: 'leasehold_leader_changes_total{instance="a"}', values: 0+1x20}
+    alert_rule_test:
+      - {alertname: LeaseholdFlapping, eval_time: 4m}
+      - alertname: LeaseholdFlapping
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: &warning {severity: warning, namespace: shop, lease: shop/web}
+            exp_annotations: {summary: The leader of shop/web keeps changing.}
+
+  - name: claim at risk
+    interval: 1m
+    input_series:
+      - *a
+      - *a-leads
+      - *a-deadline
+      - {series: 'leasehold_claim_remaining_seconds{instance="a"}', values: 12 7 6 12}
+    alert_rule_test:
+      - {alertname: LeaseholdClaimAtRisk, eval_time: 1m}
+      - alertname: LeaseholdClaimAtRisk
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: The leader of shop/web has used up half its claim without a renewal.}
+
+  - name: a missing permission, and routing that fails
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - {series: 'leasehold_trouble{instance="a", cause="routing"}', values: 1x20}
+      - {series: 'leasehold_trouble{instance="a", cause="slow"}', values: 1x20}
+      - {series: 'leasehold_trouble{instance="b", cause="forbidden"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: LeaseholdMissingPermission, eval_time: 4m}
+      - alertname: LeaseholdMissingPermission
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, lease: shop/web, cause: forbidden}
+            exp_annotations: {summary: The API server refuses a candidate for shop/web. Its log names the fix.}
+      - alertname: LeaseholdRoutingFails
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: Traffic cannot be pointed at the leader of shop/web. Its log names the fix.}
