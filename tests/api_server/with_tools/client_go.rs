@@ -1,4 +1,6 @@
 //! One Lease shared with real client-go, inside kube-scheduler.
+//!
+//! Needs: kube-scheduler
 
 use rig::LEASE;
 

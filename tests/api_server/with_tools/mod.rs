@@ -1,6 +1,7 @@
 //! Tests that need a program besides etcd and kube-apiserver.
 //!
-//! Each module is a group that `scripts/test` lists with the programs it needs, and leaves out,
-//! saying so, where they cannot be had. Find a program with `rig::tool`.
+//! Each file is a group that names its programs in its header, on a line such as
+//! `Needs: python3 node`. `scripts/test` installs them, or says that it leaves the group out.
 
 mod client_go;
+mod installer;
