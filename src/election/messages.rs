@@ -1,0 +1,102 @@
+//! What goes into the election and what comes out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Lease, Moment, Notes, Spec, Version};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub u64);
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Answer(RequestId, Answer),
+    Watch(RequestId, WatchEvent),
+    Fitness(Fitness),
+    /// Give up, then do not stand for `pause`.
+    StepDown {
+        pause: Duration,
+        successor: Option<Arc<str>>,
+    },
+    /// Give up for good.
+    Stop,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// What a read found or a write stored.
+    Found(Lease),
+    /// A read found no Lease.
+    Missing,
+    /// A dry run or a ping succeeded. It carries no Lease: a dry run only echoes what was sent.
+    Passed,
+    /// The Lease is no longer what the write was based on.
+    Conflict,
+    Failed {
+        may_commit: bool,
+        retry_after: Option<Duration>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum WatchEvent {
+    Stored(Lease),
+    Deleted(Version),
+    Ended(WatchEnd),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatchEnd {
+    /// It ran its time.
+    Finished,
+    Broken,
+    /// The server cannot start from the version that we asked for.
+    BadVersion,
+    Forbidden,
+}
+
+/// What the health gate knows of the app.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fitness {
+    Fit,
+    /// Not checked yet, or failing below the threshold: a leader stays, a follower does not stand.
+    Doubtful,
+    Unfit,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub cancel: Vec<RequestId>,
+    pub send: Vec<Request>,
+    /// When to call `advance` again if no input comes first.
+    pub wake: Moment,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub id: RequestId,
+    pub call: Call,
+    /// The connections that we have may be dead.
+    pub new_connection: bool,
+    /// An earlier attempt at the same thing is still in flight.
+    pub twin: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Call {
+    Read,
+    Write(Draft),
+    DryRun(Draft),
+    /// From after this version; 0 is from whatever the server has.
+    Watch(Version),
+    /// Asks for something that needs no etcd, to tell the network from storage.
+    Ping,
+}
+
+/// Rule 2: a write replaces exactly the Lease that it was decided on, or creates a missing one.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub base: Option<Lease>,
+    pub spec: Spec,
+    pub notes: Notes,
+}
