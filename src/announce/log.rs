@@ -1,0 +1,99 @@
+//! What the election writes to the log. Text from outside goes only into fields, which are quoted.
+
+use std::time::Duration;
+
+use tracing::{debug, error, info, warn};
+
+use super::story::Happening;
+use crate::cluster::diagnosis::Outcome;
+use crate::election::Moment;
+use crate::sidecar::Snapshot;
+use crate::status::{Cause, Trouble, millis};
+
+const ERROR_REPEAT: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub struct Journal {
+    last_error: Option<(Cause, Moment)>,
+    told_of_polling: bool,
+}
+
+impl Journal {
+    pub fn tell(&self, happening: &Happening) {
+        match happening {
+            Happening::BecameLeader { token, resumed } => {
+                info!(fencing_token = token, resumed, "became leader")
+            }
+            Happening::Following { name } => info!(leader = name, "following"),
+            Happening::SteppedDown(reason) => info!(reason = reason.name(), "stepped down"),
+            Happening::HandedOver { released: true } => info!("released the Lease"),
+            Happening::HandedOver { released: false } => {
+                info!("no release was confirmed, so the Lease may have to expire")
+            }
+            Happening::AtRisk { left, trouble } => {
+                warn!(
+                    cause = trouble.cause.name(),
+                    expires_in_ms = millis(*left),
+                    detail = trouble.message,
+                    "claim at risk"
+                );
+            }
+            Happening::Lost { cause, message } => warn!(cause, detail = message, "lost the lead"),
+            // `review` has said so already, as an error.
+            Happening::CannotTakePart(trouble) if needs_a_person(trouble) => {}
+            Happening::CannotTakePart(trouble) => {
+                warn!(
+                    cause = trouble.cause.name(),
+                    detail = trouble.message,
+                    "cannot take part in the election"
+                );
+            }
+            Happening::Recovered { outage } => info!(outage_ms = millis(*outage), "recovered"),
+        }
+    }
+
+    /// Tells of lasting conditions.
+    pub fn review(&mut self, snapshot: &Snapshot, now: Moment) {
+        // A token that is being replaced, or a Role that is being applied, fails for a moment.
+        let lasting = snapshot
+            .report
+            .overdue_since
+            .is_some_and(|since| now.since(since) >= snapshot.who.timings.beat());
+        if let Some(trouble) = snapshot
+            .trouble
+            .as_ref()
+            .filter(|trouble| lasting && needs_a_person(trouble))
+            && self
+                .last_error
+                .is_none_or(|(cause, at)| cause != trouble.cause || now.since(at) >= ERROR_REPEAT)
+        {
+            self.last_error = Some((trouble.cause, now));
+            error!(
+                cause = trouble.cause.name(),
+                detail = trouble.message,
+                "the election cannot go on until this is fixed"
+            );
+        }
+        if snapshot.report.watch_forbidden && !std::mem::replace(&mut self.told_of_polling, true) {
+            info!("polling, as the Role lacks the watch verb; with it, handovers are faster");
+        }
+    }
+
+    pub fn note_request(&self, outcome: &Outcome, conflict: bool) {
+        let (verb, took_ms) = (
+            outcome.verb.name(),
+            millis(outcome.ended.since(outcome.sent)),
+        );
+        debug!(
+            verb,
+            took_ms,
+            conflict,
+            failure = outcome.failure.as_ref().map(ToString::to_string),
+            "request"
+        );
+    }
+}
+
+fn needs_a_person(trouble: &Trouble) -> bool {
+    matches!(trouble.cause, Cause::Unauthorized | Cause::Forbidden)
+}

@@ -1,0 +1,5 @@
+//! Everything that follows the snapshot and tells somebody. None of it can delay a renewal.
+
+pub mod log;
+pub mod metrics;
+pub mod story;

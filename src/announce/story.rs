@@ -1,0 +1,174 @@
+//! From snapshots to the things that happened between them, each told once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::election::{Moment, Reason, Role, Version};
+use crate::sidecar::Snapshot;
+use crate::status::{Cause, Trouble};
+use crate::text::clip;
+
+/// The cause of a loss that no trouble explains: the record was changed under a running claim.
+pub const REPLACED: &str = "replaced";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Happening {
+    /// `resumed`: after a lapse, with the same token.
+    BecameLeader {
+        token: Version,
+        resumed: bool,
+    },
+    Following {
+        name: String,
+    },
+    SteppedDown(Reason),
+    /// The end of a handover that began with us as the holder.
+    HandedOver {
+        released: bool,
+    },
+    AtRisk {
+        left: Duration,
+        trouble: Trouble,
+    },
+    Lost {
+        cause: &'static str,
+        message: String,
+    },
+    /// Trouble that has lasted, for a candidate with no claim to lose.
+    CannotTakePart(Trouble),
+    Recovered {
+        outage: Duration,
+    },
+}
+
+#[derive(Default)]
+pub struct Story {
+    role: Role,
+    was_leading: bool,
+    last_token: Option<Version>,
+    /// The holderIdentity of the last other leader that was told.
+    followed: Option<Arc<str>>,
+    handing_over: bool,
+    /// The start of the outage that has been told of.
+    outage: Option<Moment>,
+}
+
+impl Story {
+    pub fn advance(&mut self, snapshot: &Snapshot, now: Moment) -> Vec<Happening> {
+        let mut happened = Vec::new();
+        self.tell_of_outage(snapshot, now, &mut happened);
+        self.tell_of_us(snapshot, now, &mut happened);
+        if let Some(rival) = &snapshot.report.rival
+            && self.followed.replace(rival.identity.clone()).as_ref() != Some(&rival.identity)
+        {
+            happened.push(Happening::Following {
+                name: clip(&rival.name),
+            });
+        }
+        self.role = snapshot.report.role;
+        happened
+    }
+
+    fn tell_of_us(&mut self, snapshot: &Snapshot, now: Moment, happened: &mut Vec<Happening>) {
+        let (role, report) = (snapshot.report.role, &snapshot.report);
+        let was_leading = std::mem::replace(&mut self.was_leading, role.leading(now).is_some());
+        let held = match self.role {
+            Role::Holder { token, .. } => Some(token),
+            _ => None,
+        };
+        match (role.leading(now), role) {
+            (Some(token), _) if !was_leading || held != Some(token) => {
+                happened.push(Happening::BecameLeader {
+                    token,
+                    resumed: self.last_token.replace(token) == Some(token),
+                });
+                self.followed = None;
+            }
+            (None, Role::GivingUp(reason)) if held.is_some() => {
+                happened.push(Happening::SteppedDown(reason));
+                self.handing_over = true;
+            }
+            (None, Role::Holder { .. }) if was_leading => {
+                let Trouble { cause, message } = trouble_or_slow(snapshot);
+                happened.push(Happening::Lost {
+                    cause: cause.name(),
+                    message,
+                });
+            }
+            (None, _) if was_leading => {
+                let message = match &report.rival {
+                    Some(rival) => {
+                        format!("the Lease was changed to name {}", clip(&rival.identity))
+                    }
+                    None => "somebody else released the Lease".to_owned(),
+                };
+                happened.push(Happening::Lost {
+                    cause: REPLACED,
+                    message,
+                });
+            }
+            _ => {}
+        }
+        if !matches!(role, Role::GivingUp(_)) && std::mem::take(&mut self.handing_over) {
+            happened.push(Happening::HandedOver {
+                released: report.released || report.rival.is_some(),
+            });
+        }
+    }
+
+    fn tell_of_outage(&mut self, snapshot: &Snapshot, now: Moment, happened: &mut Vec<Happening>) {
+        let (report, timings) = (&snapshot.report, &snapshot.who.timings);
+        let trouble = election_trouble(snapshot);
+        let risk = match report.role {
+            Role::Holder { claim_until, .. } => {
+                Some(claim_until).filter(|until| until.since(now) <= timings.risky_remainder())
+            }
+            _ => None,
+        };
+        match (self.outage, risk, report.role) {
+            (_, _, Role::GivingUp(_) | Role::Stopped) => {}
+            (Some(since), None, _) if trouble.is_none() && report.overdue_since.is_none() => {
+                happened.push(Happening::Recovered {
+                    outage: now.since(since),
+                });
+                self.outage = None;
+            }
+            (None, Some(claim_until), _) => {
+                let renewal_due = claim_until - timings.renew_deadline + timings.retry_period;
+                self.outage = Some(report.overdue_since.unwrap_or(renewal_due));
+                if now < claim_until {
+                    happened.push(Happening::AtRisk {
+                        left: claim_until.since(now),
+                        trouble: trouble_or_slow(snapshot),
+                    });
+                }
+            }
+            (None, None, Role::Starting | Role::Follower) => {
+                let lasting = report
+                    .overdue_since
+                    .filter(|since| now.since(*since) >= timings.beat() * 3);
+                if let Some(trouble) =
+                    trouble.filter(|trouble| lasting.is_some() || trouble.cause == Cause::Blocked)
+                {
+                    self.outage = Some(lasting.unwrap_or(now));
+                    happened.push(Happening::CannotTakePart(trouble.clone()));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The health gate and routing tell of their own trouble.
+fn election_trouble(snapshot: &Snapshot) -> Option<&Trouble> {
+    snapshot
+        .trouble
+        .as_ref()
+        .filter(|trouble| !matches!(trouble.cause, Cause::AppUnhealthy | Cause::Routing))
+}
+
+fn trouble_or_slow(snapshot: &Snapshot) -> Trouble {
+    election_trouble(snapshot)
+        .cloned()
+        .unwrap_or_else(|| Cause::Slow.because("no renewal was confirmed in time"))
+}

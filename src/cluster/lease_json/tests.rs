@@ -1,0 +1,112 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn stored(spec: Value, annotations: Value) -> Value {
+    let metadata =
+        json!({"name": "web", "uid": "u1", "resourceVersion": "7", "annotations": annotations});
+    json!({"kind": "Lease", "metadata": metadata, "spec": spec})
+}
+
+fn written(base: Option<Lease>, spec: Spec, notes: Notes) -> Value {
+    let name = LeaseName {
+        namespace: "default".into(),
+        name: "web".into(),
+    };
+    serde_json::from_slice(&render(&name, &Draft { base, spec, notes })).unwrap()
+}
+
+fn held(stamp: i64) -> Spec {
+    Spec::held("a_1".into(), Duration::from_secs(15), None, Stamp(stamp), 3)
+}
+
+/// Sidecars of different releases share one Lease, so this form never changes.
+#[test]
+fn the_stored_form_is_fixed() {
+    let notes = Notes {
+        id: Some("a".into()),
+        address: Some("10.0.0.1".into()),
+        successor: None,
+    };
+    assert_eq!(
+        written(None, held(1_000_000), notes),
+        json!({
+            "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+            "metadata": {"name": "web", "namespace": "default", "annotations": {
+                "leasehold/holder": "a_1", "leasehold/id": "a", "leasehold/address": "10.0.0.1"}},
+            "spec": {"holderIdentity": "a_1", "leaseDurationSeconds": 15, "leaseTransitions": 3,
+                "acquireTime": "1970-01-01T00:00:00.999999Z", "renewTime": "1970-01-01T00:00:01.000000Z"},
+        })
+    );
+    let notes = Notes {
+        successor: Some("b".into()),
+        ..Notes::default()
+    };
+    assert_eq!(
+        written(None, Spec::released(Stamp(0), 3), notes)["metadata"]["annotations"],
+        json!({"leasehold/release": "1970-01-01T00:00:00.000000Z", "leasehold/successor": "b"})
+    );
+}
+
+#[test]
+fn a_write_keeps_what_it_does_not_understand() {
+    let base = parse(&stored(json!({"strategy": "Future"}), json!({"team": "x"}))).unwrap();
+    let object = written(Some(base), held(5), Notes::default());
+    assert_eq!(object["spec"]["strategy"], "Future");
+    assert_eq!(object["metadata"]["annotations"]["team"], "x");
+    assert_eq!(object["metadata"]["uid"], "u1");
+    assert_eq!(object["metadata"]["resourceVersion"], "7");
+}
+
+#[test]
+fn notes_left_behind_by_an_earlier_holder_are_ignored() {
+    let annotations =
+        json!({"leasehold/holder": "a_1", "leasehold/id": "a", "leasehold/successor": "b"});
+    let lease = parse(&stored(json!({"holderIdentity": "scheduler"}), annotations)).unwrap();
+    assert_eq!(lease.notes, Notes::default());
+}
+
+#[test]
+fn the_last_day_of_9999_is_a_time_like_any_other() {
+    let lease = parse(&stored(
+        json!({"renewTime": "9999-12-31T23:59:59.999999Z"}),
+        Value::Null,
+    ))
+    .unwrap();
+    assert_eq!(
+        render_time(lease.spec.renewed.unwrap()),
+        "9999-12-31T23:59:59.999999Z"
+    );
+}
+
+#[test]
+fn an_html_page_is_no_lease() {
+    assert!(parse_bytes(b"<html>").is_err());
+    assert!(parse_bytes(br#"{"kind": "Status"}"#).is_err());
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let key = "holderIdentity|leaseDurationSeconds|renewTime|acquireTime|leaseTransitions|leasehold/(id|holder)";
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<i64>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        "\\PC{0,9}|-?[0-9]{4,6}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:00:60Z".prop_map(Value::from),
+    ];
+    leaf.prop_recursive(2, 16, 6, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec((key, inner), 0..6).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #[test]
+    fn whatever_was_stored_our_write_reads_back(spec in any_json(), notes in any_json(), stamp in 0..1i64 << 57) {
+        let base = parse(&stored(spec, notes)).unwrap();
+        let notes = Notes { id: Some("a".into()), ..Notes::default() };
+        let lease = parse(&written(Some(base), held(stamp), notes.clone())).unwrap();
+        prop_assert_eq!((lease.spec, lease.notes), (held(stamp), notes));
+    }
+}

@@ -1,0 +1,90 @@
+//! Names, checked as Kubernetes would check them.
+
+const LONGEST_NAME: usize = 253;
+const LONGEST_DNS_LABEL: usize = 63;
+
+/// The name of a Lease or a pod: a DNS subdomain.
+pub fn object(name: &str) -> Result<String, String> {
+    if name.len() <= LONGEST_NAME && name.split('.').all(is_dns_word) {
+        return Ok(name.to_owned());
+    }
+    Err(format!(
+        "Kubernetes takes up to {LONGEST_NAME} lower-case letters, digits, '-' and '.', \
+         with a letter or digit at each end and beside each '.', as in my-app"
+    ))
+}
+
+pub fn namespace(name: &str) -> Result<String, String> {
+    if name.len() <= LONGEST_DNS_LABEL && is_dns_word(name) {
+        return Ok(name.to_owned());
+    }
+    Err(format!(
+        "Kubernetes takes up to {LONGEST_DNS_LABEL} lower-case letters, digits and '-', \
+         with a letter or digit at each end, as in my-team"
+    ))
+}
+
+/// Free text that we store in the Lease and show to others: an id, a uid or an address.
+pub fn label_text(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() || text.len() > LONGEST_NAME || text.contains(char::is_control) {
+        return Err(format!(
+            "use 1 to {LONGEST_NAME} bytes, with no control characters"
+        ));
+    }
+    // The same for every pod, which would make two of them resume one Lease.
+    if text.contains("$(") {
+        return Err(
+            "Kubernetes did not expand this; define the variable in the container's env".into(),
+        );
+    }
+    Ok(text.to_owned())
+}
+
+fn is_dns_word(word: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !word.is_empty() && word.chars().all(allowed) && !word.starts_with('-') && !word.ends_with('-')
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn refuses_what_kubernetes_would() {
+        for name in [
+            "",
+            "Web",
+            "a_b",
+            "-a",
+            "a-",
+            "a..b",
+            "a.-b",
+            "a/b",
+            "..",
+            &"a".repeat(254),
+        ] {
+            assert!(object(name).is_err(), "{name}");
+        }
+        assert!(namespace("a.b").is_err());
+        assert!(namespace(&"a".repeat(64)).is_err());
+    }
+
+    #[test]
+    fn an_unexpanded_variable_is_no_identity() {
+        assert!(label_text("$(POD_UID)").is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn takes_every_dns_subdomain(name in "[a-z0-9]([a-z0-9-]{0,20}[a-z0-9])?(\\.[a-z0-9]{1,9}){0,5}") {
+            prop_assert_eq!(object(&name), Ok(name));
+        }
+
+        #[test]
+        fn an_accepted_name_cannot_change_a_url(name in "[a-c./?%#&-]{0,6}") {
+            prop_assert!(object(&name).is_err() || !(name.contains(['/', '?', '%', '#', '&']) || name.contains("..")));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What the driver last published, and what that means at a given moment.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::cluster::{LeaseName, diagnosis};
+use crate::election::{Candidate, Moment, Report, Role, Timings};
+use crate::status::{State, Status, Trouble, millis};
+
+/// What never changes while the process runs.
+#[derive(Debug)]
+pub struct Who {
+    pub me: Candidate,
+    pub lease: LeaseName,
+    pub timings: Timings,
+}
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub who: Arc<Who>,
+    pub report: Report,
+    pub trouble: Option<Trouble>,
+    /// The driver will have run again by then, unless it is stalled.
+    pub wake: Moment,
+}
+
+impl Snapshot {
+    pub fn state(&self, now: Moment) -> State {
+        match self.report.role {
+            Role::Starting => State::Starting,
+            Role::Follower | Role::Stopped => State::Follower,
+            Role::GivingUp(_) => State::Draining,
+            role if role.leading(now).is_some() => State::Leader,
+            Role::Holder { .. } => State::Unconfirmed,
+        }
+    }
+
+    /// `None` unless we lead.
+    pub fn claim_left(&self, now: Moment) -> Option<Duration> {
+        match self.report.role {
+            Role::Holder { claim_until, .. } if now < claim_until => Some(claim_until.since(now)),
+            _ => None,
+        }
+    }
+
+    /// How long the driver has been overdue, if that is long enough to count.
+    pub fn stall(&self, now: Moment) -> Option<Duration> {
+        Some(now.since(self.wake))
+            .filter(|late| *late >= diagnosis::shortest_stall(&self.who.timings))
+    }
+
+    pub fn status(&self, now: Moment) -> Status {
+        let me = &self.who.me;
+        let fencing_token = self.report.role.leading(now);
+        let (name, address) = match &self.report.rival {
+            _ if fencing_token.is_some() => (&*me.id, me.address.as_deref()),
+            // Old clients lead when the name is their own, and two pods can have one hostname.
+            Some(rival) if now < rival.until && rival.name == me.id => {
+                ("", rival.address.as_deref())
+            }
+            Some(rival) if now < rival.until => (&*rival.name, rival.address.as_deref()),
+            _ => ("", None),
+        };
+        Status {
+            name: name.to_owned(),
+            is_leader: fencing_token.is_some(),
+            state: self.state(now),
+            id: me.id.to_string(),
+            lease: self.who.lease.to_string(),
+            address: address.map(str::to_owned),
+            fencing_token,
+            expires_in_ms: self.claim_left(now).map(millis),
+            trouble: self
+                .stall(now)
+                .map(diagnosis::stalled)
+                .or_else(|| self.trouble.clone()),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The status as users see it, on `/leader` and everywhere else.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub name: String,
+    pub is_leader: bool,
+    pub state: State,
+    pub id: String,
+    pub lease: String,
+    pub address: Option<String>,
+    pub fencing_token: Option<u64>,
+    pub expires_in_ms: Option<u64>,
+    pub trouble: Option<Trouble>,
+}
+
+impl Status {
+    /// Whether the two are the same to someone who follows changes.
+    pub fn same_standing(&self, other: &Self) -> bool {
+        (self.state, &self.name, self.fencing_token)
+            == (other.state, &other.name, other.fencing_token)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub cause: Cause,
+    pub message: String,
+}
+
+/// An enum with one name for each value, for JSON, logs and metric labels alike.
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident { $($value:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $type {
+            $(#[serde(rename = $name)] $value,)*
+        }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$value,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$value => $name,)*
+                }
+            }
+        }
+    };
+}
+
+named!(State {
+    Starting = "starting",
+    Follower = "follower",
+    Leader = "leader",
+    Unconfirmed = "unconfirmed",
+    Draining = "draining",
+});
+
+named!(
+    /// `docs/troubleshooting.md` has an entry for each.
+    Cause {
+        Unreachable = "unreachable",
+        Tls = "tls",
+        Storage = "storage",
+        SlowWrites = "slow_writes",
+        Slow = "slow",
+        Throttled = "throttled",
+        Unauthorized = "unauthorized",
+        Forbidden = "forbidden",
+        Rejected = "rejected",
+        Blocked = "blocked",
+        Stalled = "stalled",
+        AppUnhealthy = "app_unhealthy",
+        Routing = "routing",
+    }
+);
+
+impl Cause {
+    pub fn because(self, message: impl Into<String>) -> Trouble {
+        Trouble {
+            cause: self,
+            message: message.into(),
+        }
+    }
+}
+
+pub fn millis(span: std::time::Duration) -> u64 {
+    u64::try_from(span.as_millis()).unwrap_or(u64::MAX)
+}
