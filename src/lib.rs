@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod commands;
 pub mod config;
 pub mod election;
+pub mod health;
 pub mod http;
 pub mod logging;
 pub mod sidecar;

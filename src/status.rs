@@ -29,6 +29,24 @@ pub struct Trouble {
     pub message: String,
 }
 
+/// The answer to a hold that was granted.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Hold {
+    pub fencing_token: u64,
+    /// Counts from when the request was sent.
+    pub expires_in_ms: u64,
+    pub draining: bool,
+}
+
+/// The answer of `/timings`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TimingsInMillis {
+    pub lease_duration_ms: u64,
+    pub renew_deadline_ms: u64,
+    pub retry_period_ms: u64,
+    pub drain_timeout_ms: u64,
+}
+
 /// An enum with one name for each value, for JSON, logs and metric labels alike.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($value:ident = $name:literal,)* }) => {

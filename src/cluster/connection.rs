@@ -171,7 +171,7 @@ pub fn host_and_port(url: &Uri) -> &str {
         .map_or(authority, |(_, host)| host)
 }
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 
 async fn speak_http(stream: impl Stream, progress: &Progress) -> Result<Connection, Failure> {

@@ -10,7 +10,7 @@ mod leases;
 mod watch_stream;
 
 pub use client::{Client, Reuse};
-pub use connection::{Phase, Progress};
+pub use connection::{Phase, Progress, Stream, host_and_port};
 pub use credentials::Credentials;
 pub use failure::{Failure, Refusal};
 pub use leases::{LeaseName, Leases, Verb};

@@ -1,7 +1,12 @@
 //! One file for each thing that the binary can be asked to do.
 
 pub mod doctor;
+pub mod exec;
+pub mod install;
+mod remote;
 pub mod run;
+pub mod status;
+pub mod step_down;
 
 use std::io;
 

@@ -2,16 +2,21 @@
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::info;
 
+use crate::announce::webhook;
 use crate::config::duration::show;
 use crate::config::{Config, ConfigError, SidecarFlags};
 use crate::election::Fitness;
-use crate::http::{self, Listener};
+use crate::http::{Audience, Listener};
 use crate::logging;
 use crate::sidecar::{self, Who};
+
+/// How long answers in flight, the last webhook and the leader file may delay the exit.
+const LONGEST_FAREWELL: Duration = Duration::from_secs(2);
 
 pub fn run(flags: SidecarFlags) -> Result<ExitCode, ConfigError> {
     super::block_on(serve(flags))??;
@@ -24,6 +29,9 @@ async fn serve(flags: SidecarFlags) -> Result<(), ConfigError> {
     let config = Config::new(flags)?;
     let api = Listener::bind("--listen", &config.listen)?;
     let probes = Listener::bind("--probe-listen", &config.probe_listen)?;
+    if let Some(file) = &config.app.leader_file {
+        file.prepare()?;
+    }
     let _log = logging::start(&config.log)?;
     info!(
         api = api.addresses(),
@@ -42,13 +50,38 @@ async fn serve(flags: SidecarFlags) -> Result<(), ConfigError> {
         lease: config.lease,
         timings: config.timings,
     };
-    let handle = sidecar::start(who, config.credentials, Fitness::Fit)?;
-    api.serve(http::app_routes(handle.clone()));
-    probes.serve(http::probe_routes(handle.clone()));
+    let fitness = match config.app.health {
+        Some(_) => Fitness::Doubtful,
+        None => Fitness::Fit,
+    };
+    let handle = sidecar::start(who, config.credentials, fitness)?;
+    let connections = api.serve(Audience::App, &handle);
+    probes.serve(Audience::Probes, &handle);
+    if let Some(gate) = config.app.health {
+        tokio::spawn(gate.keep(handle.clone()));
+    }
+    // Tasks that end by themselves, once they have told of the election's end.
+    let mut announcers = Vec::new();
+    if let Some(file) = config.app.leader_file {
+        announcers.push(tokio::spawn(file.keep(handle.clone())));
+    }
+    if let Some(url) = config.app.webhook {
+        announcers.push(tokio::spawn(webhook::keep(url, handle.clone())));
+    }
 
     signals.next().await;
+    let stop = async {
+        handle.stop().await;
+        let farewell = async {
+            for announcer in announcers {
+                let _ = announcer.await;
+            }
+            connections.all_answered().await;
+        };
+        let _ = tokio::time::timeout(LONGEST_FAREWELL, farewell).await;
+    };
     tokio::select! {
-        () = handle.stop() => info!("stopped"),
+        () = stop => info!("stopped"),
         () = signals.next() => info!("stopped at once, on a second signal"),
     }
     Ok(())

@@ -1,8 +1,11 @@
 //! The command line, and the variables that stand in for flags.
 
+use std::ffi::OsString;
+
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::{SidecarFlags, variable};
+use crate::commands::{exec, install, status, step_down};
 
 const EXAMPLES: &str = "\
 Every flag is also a variable: --lease-duration is LEASEHOLD_LEASE_DURATION. An empty one counts
@@ -30,6 +33,16 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Ask the sidecar who leads. Exits with 0 on the leader, 1 elsewhere, and 3 with no answer
+    Status(status::Flags),
+    /// Ask the sidecar to hand over, and wait for that. Exits with 1 if refused, 3 with no answer
+    StepDown(step_down::Flags),
+    /// Run a command only while this pod leads
+    Exec(exec::Flags),
+    #[command(name = exec::watchdog::COMMAND, hide = true)]
+    Watchdog,
+    /// Copy this program into a shared volume, for exec in the app's container
+    Install(install::Flags),
     /// Check the connection, permissions, latency and timings, and print the fix. Changes nothing
     Doctor(Box<SidecarFlags>),
 }
@@ -38,27 +51,50 @@ impl Cli {
     /// Exits with 2 on a usage error, and with 0 after `--help` or `--version`.
     pub fn from_environment() -> Self {
         let command = Self::command();
-        let first = std::env::args_os().nth(1).unwrap_or_default();
+        let mut arguments: Vec<_> = std::env::args_os().collect();
+        let first = arguments.get(1).cloned().unwrap_or_default();
         // Only for the command in use: a sidecar's variables are no concern of `status`.
         let command = match command
             .find_subcommand(first)
             .map(|found| found.get_name().to_owned())
         {
             Some(name) => command.mut_subcommand(name, |command| command.mut_args(with_variable)),
-            None => command.mut_args(with_variable),
+            None => {
+                for argument in &mut arguments {
+                    *argument = with_two_dashes(&command, std::mem::take(argument));
+                }
+                command.mut_args(with_variable)
+            }
         };
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let matches = command.get_matches_from(arguments);
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 }
 
+/// Older electors, written in Go, take `-election=x` for `--election=x`.
+fn with_two_dashes(command: &clap::Command, argument: OsString) -> OsString {
+    let Some(flag) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {
+        return argument;
+    };
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    let mut known = command.get_arguments().flat_map(names);
+    if known.any(|known| known == name) {
+        format!("--{flag}").into()
+    } else {
+        argument
+    }
+}
+
+fn names(flag: &Arg) -> impl Iterator<Item = &str> {
+    let aliases = flag.get_all_aliases().unwrap_or_default();
+    flag.get_long().into_iter().chain(aliases)
+}
+
 fn with_variable(flag: Arg) -> Arg {
-    let names = flag
-        .get_long()
-        .into_iter()
-        .chain(flag.get_all_aliases().unwrap_or_default());
-    let mut variables =
-        names.map(|name| format!("LEASEHOLD_{}", name.to_uppercase().replace('-', "_")));
-    match variables.find(|name| variable(name).is_some()) {
+    let set = names(&flag)
+        .map(|name| format!("LEASEHOLD_{}", name.to_uppercase().replace('-', "_")))
+        .find(|name| variable(name).is_some());
+    match set {
         // clap wants a name that lives for ever, and this runs once.
         Some(name) => {
             let name: &'static str = name.leak();

@@ -28,6 +28,21 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("use at most {}", show(LONGEST)))
 }
 
+/// The same, but `word` stands for `Duration::MAX`.
+pub fn parse_or(word: &str, text: &str) -> Result<Duration, String> {
+    if text == word {
+        return Ok(Duration::MAX);
+    }
+    parse(text).map_err(|problem| format!("{problem}, or {word}"))
+}
+
+pub fn positive(text: &str) -> Result<Duration, String> {
+    match parse(text)? {
+        duration if duration < Duration::from_millis(1) => Err("use at least 1ms".into()),
+        duration => Ok(duration),
+    }
+}
+
 /// To the millisecond below, in a form that `parse` reads.
 pub fn show(duration: Duration) -> String {
     match (duration.as_secs(), duration.subsec_millis()) {

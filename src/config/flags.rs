@@ -6,6 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
+use super::app::AppFlags;
 use super::timings::TimingFlags;
 use super::{Address, names};
 
@@ -56,6 +57,9 @@ pub struct SidecarFlags {
 
     #[command(flatten)]
     pub timings: TimingFlags,
+
+    #[command(flatten)]
+    pub app: AppFlags,
 
     #[command(flatten)]
     pub log: LogFlags,

@@ -1,6 +1,7 @@
 //! From flags to checked values. Nothing later validates again.
 
 pub mod address;
+mod app;
 mod cli;
 pub mod duration;
 mod flags;
@@ -10,6 +11,7 @@ mod timings;
 use std::fmt;
 
 pub use address::Address;
+pub use app::AppConfig;
 pub use cli::{Cli, Command};
 pub use flags::{LogFlags, LogFormat, SidecarFlags};
 
@@ -48,6 +50,7 @@ pub struct Config {
     pub credentials: Credentials,
     pub listen: Address,
     pub probe_listen: Address,
+    pub app: AppConfig,
     pub log: LogFlags,
 }
 
@@ -87,6 +90,7 @@ impl Config {
             credentials,
             listen: flags.listen,
             probe_listen: flags.probe_listen,
+            app: flags.app.check()?,
             log: flags.log,
         })
     }

@@ -1,19 +1,25 @@
 //! Binding an address, and serving the connections that come to it.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use rustix::io::Errno;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
+use super::connections::{Admission, Connections};
+use super::{Audience, routes};
 use crate::config::{Address, ConfigError};
+use crate::sidecar::Handle;
 
 const BACKLOG: u32 = 1024;
+/// The longest head of a request, and the most that is queued for a reader who does not read.
+const BUFFER: usize = 16 << 10;
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(50);
 
 /// One socket for each IP family that the address has here.
@@ -50,10 +56,12 @@ impl Listener {
             .join(",")
     }
 
-    pub fn serve(self, routes: Router) {
+    pub fn serve(self, audience: Audience, handle: &Handle) -> Arc<Connections> {
+        let connections = Arc::new(Connections::new(audience));
         for socket in self.0 {
-            tokio::spawn(accept(socket, routes.clone()));
+            tokio::spawn(accept(socket, connections.clone(), handle.clone()));
         }
+        connections
     }
 }
 
@@ -79,14 +87,32 @@ fn is_missing_family(error: &io::Error) -> bool {
     )
 }
 
-async fn accept(socket: TcpListener, routes: Router) {
+async fn accept(socket: TcpListener, connections: Arc<Connections>, handle: Handle) {
     loop {
         match socket.accept().await {
-            Ok((stream, _)) => {
-                let service = TowerToHyperService::new(routes.clone());
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            Ok((stream, peer)) => {
+                let admission = connections.admit(peer.ip()).await;
+                tokio::spawn(converse(stream, admission, handle.clone()));
+                // Lets a connection that had to make room close before another is opened.
+                tokio::task::yield_now().await;
             }
             Err(_) => tokio::time::sleep(PAUSE_AFTER_ACCEPT_ERROR).await,
         }
+    }
+}
+
+/// hyper drops a request's future or stream as soon as its client hangs up.
+async fn converse(stream: TcpStream, admission: Arc<Admission>, handle: Handle) {
+    let service = service_fn(|request| {
+        let answer = routes::answer(&handle, admission.visit(), request);
+        async { Ok::<_, Infallible>(answer.await) }
+    });
+    let connection = http1::Builder::new()
+        .max_buf_size(BUFFER)
+        .serve_connection(TokioIo::new(stream), service);
+    tokio::select! {
+        biased;
+        _ = connection => {}
+        () = admission.ended() => {}
     }
 }

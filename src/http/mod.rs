@@ -1,8 +1,21 @@
-//! The two listeners: the app's, and the one for the kubelet and Prometheus.
+//! The two listeners, the app's and the kubelet's, and a client for calls within the pod.
 
+mod client;
+mod connections;
+mod control;
 mod listener;
+mod parameters;
+mod push;
+mod read;
 mod reply;
 mod routes;
 
+pub use client::Url;
 pub use listener::Listener;
-pub use routes::{app_routes, probe_routes};
+
+/// Whom a listener is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    App,
+    Probes,
+}

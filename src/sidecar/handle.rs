@@ -85,6 +85,7 @@ impl Handle {
         )
     }
 
+    /// `Duration::MAX` asks for as long as can be promised.
     pub async fn hold(
         &self,
         name: String,
@@ -134,8 +135,12 @@ impl Handle {
     /// Gives up for good, and returns when that is done or the driver is dead.
     pub async fn stop(&self) {
         if self.order(Command::Input(Input::Stop)).await.is_ok() {
-            self.orders.closed().await;
+            self.ended().await;
         }
+    }
+
+    pub async fn ended(&self) {
+        self.orders.closed().await;
     }
 
     fn has_stopped(&self) -> bool {

@@ -1,0 +1,211 @@
+//! `leasehold exec`: runs a command only while this pod leads. `schedule` has the rules.
+
+mod group;
+mod hold;
+mod schedule;
+mod signals;
+pub mod watchdog;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+use rustix::process::Signal;
+use tracing::{error, info, warn};
+
+use self::group::Group;
+use self::hold::Hold;
+use self::schedule::{Due, Schedule};
+use self::signals::Signals;
+use self::watchdog::Watchdog;
+use super::remote::Remote;
+use crate::clock::{self, Alarm};
+use crate::config::{ConfigError, LogFlags, duration};
+use crate::logging;
+
+/// As a shell has them.
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+/// No signal tells of the end of a process that is not our child.
+const GROUP_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(flatten)]
+    remote: Remote,
+
+    /// How long the command gets between SIGTERM and SIGKILL. It must fit in the lease
+    #[arg(long, value_name = "DURATION", default_value = "5s")]
+    #[arg(value_parser = duration::parse, allow_hyphen_values = true)]
+    stop_timeout: Duration,
+
+    /// The command and its arguments. It finds its token in LEASEHOLD_FENCING_TOKEN
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+/// What follows a run of the command.
+enum Next {
+    Wait,
+    Exit(u8),
+}
+
+pub fn run(flags: Flags) -> Result<ExitCode, ConfigError> {
+    super::block_on(serve(flags))?.map(ExitCode::from)
+}
+
+async fn serve(flags: Flags) -> Result<u8, ConfigError> {
+    // First of all, since PID 1 never gets a signal that it has no handler for.
+    let mut signals = Signals::new()?;
+    let _log = logging::start(&flags.log)?;
+    group::adopt_orphans();
+    loop {
+        info!("waiting to lead");
+        let mut hold = Hold::new(&flags.remote);
+        let start = tokio::select! {
+            biased;
+            () = told_to_end(&mut signals) => None,
+            start = hold.acquire(flags.stop_timeout) => Some(start?),
+        };
+        let next = match start {
+            Some((token, schedule)) => lead(&flags, token, schedule, &hold, &mut signals).await,
+            None => Ok(Next::Exit(0)),
+        };
+        hold.end().await;
+        if let Next::Exit(status) = next? {
+            return Ok(status);
+        }
+    }
+}
+
+/// With no command running, a signal that asks for a reload or the like has nobody to go to.
+async fn told_to_end(signals: &mut Signals) {
+    loop {
+        match signals.next().await {
+            Signal::TERM | Signal::INT | Signal::QUIT => return,
+            Signal::CHILD => group::reap_orphans(),
+            _ => {}
+        }
+    }
+}
+
+async fn lead(
+    flags: &Flags,
+    token: u64,
+    schedule: Schedule,
+    hold: &Hold<'_>,
+    signals: &mut Signals,
+) -> io::Result<Next> {
+    let (program, arguments) = flags.command.split_first().ok_or(ErrorKind::InvalidInput)?;
+    let (alarm, watchdog) = (Alarm::new()?, Watchdog::start()?);
+    match Group::start(program, arguments, token, watchdog, schedule.last_moment()) {
+        Ok(group) => {
+            info!(
+                pid = group.pid(),
+                fencing_token = token,
+                "started the command"
+            );
+            Ok(supervise(group, schedule, hold, signals, alarm).await)
+        }
+        Err(_) if clock::now() >= schedule.last_moment() => Ok(Next::Wait),
+        Err(problem) => {
+            let detail = format!("{}: {problem}", program.display());
+            error!(detail, "cannot run the command");
+            Ok(Next::Exit(match problem.kind() {
+                ErrorKind::NotFound => NOT_FOUND,
+                _ => CANNOT_RUN,
+            }))
+        }
+    }
+}
+
+/// Returns when the whole group is gone.
+async fn supervise(
+    mut group: Group,
+    mut schedule: Schedule,
+    hold: &Hold<'_>,
+    signals: &mut Signals,
+    mut alarm: Alarm,
+) -> Next {
+    let mut extension = pin!(hold.extend_after(schedule.pause_before_extending(clock::now())));
+    let mut handover = pin!(hold.handover());
+    let (mut exits, mut is_handing_over) = (false, false);
+    let mut last_failure = None;
+    loop {
+        // The clock is read after the reaping, so that a kill by the watchdog is seen to be due.
+        let status = group.reap();
+        let now = clock::now();
+        match schedule.due(now) {
+            Some(Due::Stop) => {
+                group.signal(Signal::TERM);
+                let detail = last_failure.as_deref().unwrap_or("no renewal came in time");
+                warn!(
+                    detail,
+                    "stopping the command, as its hold cannot be extended"
+                );
+            }
+            Some(Due::Kill) => {
+                group.signal(Signal::KILL);
+                warn!("killed the command");
+            }
+            None => {}
+        }
+        if is_handing_over && schedule.stop(now) {
+            group.signal(Signal::TERM);
+            info!("stopping the command for a handover");
+        }
+
+        let mut wake = schedule.wake();
+        if let Some(status) = status {
+            if schedule.stop(now) {
+                // It ended by itself, and must leave nothing behind.
+                exits = true;
+                group.signal(Signal::TERM);
+            }
+            // What is left once the hold is over was killed, and is a zombie or stuck in the kernel.
+            if group.is_empty() || now >= schedule.hold_ends() {
+                info!(status, "the command ended");
+                return if exits {
+                    Next::Exit(status)
+                } else {
+                    Next::Wait
+                };
+            }
+            wake = schedule.wake().min(now + GROUP_POLL);
+        }
+
+        tokio::select! {
+            biased;
+            _ = alarm.sleep_until(wake) => {}
+            signal = signals.next() => match signal {
+                Signal::CHILD => {}
+                Signal::TERM | Signal::INT => {
+                    exits = true;
+                    // To many programs a second SIGTERM means "skip the clean-up".
+                    if schedule.stop(clock::now()) || signal == Signal::INT {
+                        group.signal(signal);
+                    }
+                }
+                _ => group.signal(signal),
+            },
+            () = &mut handover, if !is_handing_over => is_handing_over = true,
+            answer = &mut extension, if schedule.is_running() => {
+                let now = clock::now();
+                last_failure = answer.as_ref().err().map(ToString::to_string);
+                // An answer that comes after the stop was due cannot undo that.
+                if let Ok(grant) = answer && now < schedule.wake() {
+                    schedule.extend(grant.until);
+                    group.allow_until(schedule.last_moment());
+                    is_handing_over |= grant.draining;
+                }
+                extension.set(hold.extend_after(schedule.pause_before_extending(now)));
+            }
+        }
+    }
+}
