@@ -128,9 +128,12 @@ impl Story {
         match (self.outage, risk, report.role) {
             (_, _, Role::GivingUp(_) | Role::Stopped) => {}
             (Some(since), None, _) if trouble.is_none() && report.overdue_since.is_none() => {
-                happened.push(Happening::Recovered {
-                    outage: now.since(since),
-                });
+                // The watch can end an outage too, by bringing a successor, with nothing mended.
+                if report.answered > since || report.role.leading(now).is_some() {
+                    happened.push(Happening::Recovered {
+                        outage: now.since(since),
+                    });
+                }
                 self.outage = None;
             }
             (None, Some(claim_until), _) => {

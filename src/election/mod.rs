@@ -32,7 +32,7 @@ pub use time::{Moment, Stamp, Timings};
 
 use handover::{Candidacy, Handover};
 use plan::Need;
-use traffic::{Flight, Lane};
+use traffic::{Flight, Kind, Lane};
 use view::{Access, View};
 
 #[derive(Clone, Debug)]
@@ -133,7 +133,6 @@ impl Election {
     /// `wall` only goes into stamps.
     pub fn advance(&mut self, now: Moment, wall: Stamp) -> Step {
         let mut step = Step::default();
-        self.traffic.drop_expired(now, &mut step);
         let handover_at = self.advance_handover(now);
         if self.role() == Role::Stopped {
             return Step {
@@ -144,6 +143,7 @@ impl Election {
 
         let plan = self.plan(now);
         self.traffic.set_overdue(now, plan.at <= now);
+        self.traffic.drop_useless(now, &mut step);
         if plan.at.max(self.traffic.next_attempt()) <= now {
             let (id, gap) = (self.traffic.new_id(), self.gap(now));
             let call = self.call_for(plan.need, id, now, wall);
@@ -174,16 +174,16 @@ impl Election {
     }
 
     fn handle_answer(&mut self, now: Moment, id: RequestId, flight: Flight, answer: Answer) {
-        if (flight.is_read || flight.is_dry_run) && !matches!(answer, Answer::Failed { .. }) {
-            self.traffic.failing = false;
-            if self.traffic.is_struggling(now) {
+        if flight.kind != Kind::Other && !matches!(answer, Answer::Failed { .. }) {
+            (self.traffic.failing, self.traffic.answered) = (false, now);
+            if flight.kind != Kind::Write && self.traffic.is_struggling(now) {
                 self.lookout.recovered(now);
             }
         }
         match answer {
             Answer::Found(lease) => self.handle_lease(now, flight, Some(lease)),
             Answer::Missing => self.handle_lease(now, flight, None),
-            Answer::Passed if flight.is_dry_run => self.handle_dry_run(now, flight),
+            Answer::Passed if flight.kind == Kind::DryRun => self.handle_dry_run(now, flight),
             Answer::Passed => {}
             Answer::Conflict => self.handle_conflict(now, flight),
             Answer::Failed {
@@ -200,7 +200,6 @@ impl Election {
     }
 
     fn handle_lease(&mut self, now: Moment, flight: Flight, lease: Option<Lease>) {
-        self.traffic.failing = false;
         if flight.current && flight.lane == Lane::Attempt {
             self.traffic.nothing_new();
         }

@@ -17,6 +17,8 @@ pub struct Report {
     pub ready: bool,
     /// Since when a request has been due without having its effect.
     pub overdue_since: Option<Moment>,
+    /// When a request about the Lease was last answered.
+    pub answered: Moment,
     /// The wait that a silent holder's record asks for, if that is beyond reason.
     pub blocked_for: Option<Duration>,
     pub watch_forbidden: bool,
@@ -81,6 +83,7 @@ impl Election {
                 .is_some_and(|spec| spec.is_release()),
             ready: view.is_some() && self.may_write,
             overdue_since: self.traffic.overdue_since(),
+            answered: self.traffic.answered,
             blocked_for: view.and_then(|view| self.blocked_for(now, view)),
             watch_forbidden: self.watch.is_forbidden(),
             hold_ends: self.holds.ends(),

@@ -15,13 +15,20 @@ pub enum Lane {
     Probe,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Read,
+    DryRun,
+    Write,
+    Other,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Flight {
     id: RequestId,
     deadline: Moment,
     pub lane: Lane,
-    pub is_read: bool,
-    pub is_dry_run: bool,
+    pub kind: Kind,
     /// It was sent after our latest news.
     pub current: bool,
 }
@@ -46,6 +53,8 @@ pub struct Traffic {
     unanswered: bool,
     /// The last thing to come back was a failure.
     pub failing: bool,
+    /// When the API server last told us anything about the Lease, the watch aside.
+    pub answered: Moment,
     /// A write was refused as stale, so there is news to fetch.
     pub behind: bool,
 }
@@ -61,6 +70,7 @@ impl Traffic {
             retry_after: Moment::AT_ONCE,
             unanswered: false,
             failing: false,
+            answered: Moment::AT_ONCE,
             behind: false,
         }
     }
@@ -170,16 +180,24 @@ impl Traffic {
             id: request.id,
             deadline,
             lane,
-            is_read: matches!(request.call, Call::Read),
-            is_dry_run: matches!(request.call, Call::DryRun(_)),
+            kind: match request.call {
+                Call::Read => Kind::Read,
+                Call::DryRun(_) => Kind::DryRun,
+                Call::Write(_) => Kind::Write,
+                Call::Ping | Call::Watch(_) => Kind::Other,
+            },
             current: true,
         });
         step.send.push(request);
     }
 
-    pub fn drop_expired(&mut self, now: Moment, step: &mut Step) {
-        let expired = self.flights.extract_if(.., |flight| flight.deadline <= now);
-        step.cancel.extend(expired.map(|flight| flight.id));
+    /// Drops what is past its deadline, and probes once there is nothing to explain.
+    pub fn drop_useless(&mut self, now: Moment, step: &mut Step) {
+        let caught_up = self.backlog.is_none();
+        let useless =
+            |flight: &mut Flight| flight.deadline <= now || flight.lane == Lane::Probe && caught_up;
+        step.cancel
+            .extend(self.flights.extract_if(.., useless).map(|flight| flight.id));
     }
 
     pub fn land(&mut self, id: RequestId) -> Option<Flight> {

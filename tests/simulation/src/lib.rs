@@ -1,0 +1,19 @@
+//! A deterministic world for the election: candidates, a network and an API server, in simulated
+//! time. The [`referee`] checks the promises after every step.
+
+/// The source that ships, compiled here again so that it alone is optimised in a test build.
+#[path = "../../../src/election/mod.rs"]
+pub mod election;
+
+mod network;
+mod pod;
+pub mod referee;
+mod server;
+pub mod storm;
+mod transcript;
+mod world;
+
+pub use network::Weather;
+pub use pod::PodSpec;
+pub use server::{Edit, Health};
+pub use world::{Act, World};

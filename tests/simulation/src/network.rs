@@ -1,0 +1,51 @@
+//! What happens to messages between one pod and the API server.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weather {
+    /// Shares of all messages, from 0 to 1.
+    pub requests_lost: f64,
+    pub answers_lost: f64,
+    pub duplicated: f64,
+    /// The share that takes up to `worst_delay` more, which also reorders them.
+    pub delayed: f64,
+    pub worst_delay: Duration,
+    /// Added to every answer and watch event.
+    pub lateness: Duration,
+}
+
+impl Weather {
+    pub fn cut_off() -> Self {
+        Self {
+            requests_lost: 1.0,
+            answers_lost: 1.0,
+            ..Self::default()
+        }
+    }
+
+    /// The delay of each copy of a request that arrives.
+    pub fn request_delays(&self, random: &mut Rng) -> [Option<Duration>; 2] {
+        let arrives = random.f64() >= self.requests_lost;
+        let replayed = arrives && random.f64() < self.duplicated;
+        [
+            arrives.then(|| self.delay(random)),
+            replayed.then(|| self.worst_delay.mul_f64(random.f64())),
+        ]
+    }
+
+    pub fn answer_delay(&self, random: &mut Rng) -> Option<Duration> {
+        (random.f64() >= self.answers_lost).then(|| self.lateness + self.delay(random))
+    }
+
+    fn delay(&self, random: &mut Rng) -> Duration {
+        let usual = Duration::from_micros(random.u64(500..3000));
+        if random.f64() < self.delayed {
+            usual + self.worst_delay.mul_f64(random.f64())
+        } else {
+            usual
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A pod: its clocks, and the sidecar process that runs in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::election::{
+    Candidate, Election, Fitness, Input, Moment, RequestId, Stamp, Timings, Version,
+};
+use crate::network::Weather;
+
+const BOOTED_AGO: Duration = Duration::from_secs(1000);
+
+#[derive(Clone, Copy, Debug)]
+pub struct PodSpec {
+    pub timings: Timings,
+    /// Its monotonic clock's seconds in one true second; 1 or more.
+    pub clock_rate: f64,
+}
+
+impl PodSpec {
+    pub fn with_duration(seconds: u64) -> Self {
+        Self {
+            timings: Timings::for_duration(Duration::from_secs(seconds)),
+            clock_rate: 1.0,
+        }
+    }
+}
+
+pub struct Pod {
+    pub spec: PodSpec,
+    pub me: Candidate,
+    pub wall_offset: i64,
+    /// What its wall clock shows after the seconds.
+    pub microseconds: i64,
+    pub weather: Weather,
+    pub next_write_delay: Option<Duration>,
+    pub fitness: Fitness,
+    pub process: Option<Process>,
+    /// When each request was sent, in true time.
+    pub sent: Vec<Duration>,
+}
+
+pub struct Process {
+    /// Unique in the world, so that nothing reaches a later process.
+    pub number: u64,
+    pub election: Election,
+    pub wake: Duration,
+    /// What arrived while it was paused.
+    pub paused: Option<Vec<Input>>,
+    pub open: Vec<RequestId>,
+}
+
+impl Pod {
+    pub fn new(name: &str, spec: PodSpec) -> Self {
+        Self {
+            spec,
+            me: Candidate {
+                identity: format!("{name}_0").into(),
+                id: name.into(),
+                address: None,
+            },
+            wall_offset: 0,
+            microseconds: 0,
+            weather: Weather::default(),
+            next_write_delay: None,
+            fitness: Fitness::Fit,
+            process: None,
+            sent: Vec::new(),
+        }
+    }
+
+    pub fn identity(&self) -> Arc<str> {
+        self.me.identity.clone()
+    }
+
+    pub fn clock(&self, time: Duration) -> Moment {
+        let nanos = time.as_nanos() as f64 * self.spec.clock_rate;
+        Moment::after_boot(BOOTED_AGO + Duration::from_nanos(nanos as u64))
+    }
+
+    /// A true time, within 2 ns of the first, at which its clock has reached `moment`.
+    pub fn true_time(&self, moment: Moment) -> Duration {
+        let nanos =
+            moment.since(Moment::after_boot(BOOTED_AGO)).as_nanos() as f64 / self.spec.clock_rate;
+        Duration::from_nanos((nanos as u64).saturating_add(2))
+    }
+
+    /// Coarse, so that two writes can meet the same reading.
+    pub fn wall(&self, time: Duration) -> Stamp {
+        Stamp(self.wall_offset + self.microseconds + time.as_secs() as i64 * 1_000_000)
+    }
+
+    /// What `/leader` would answer, even from a paused process the instant it wakes.
+    pub fn token(&self, time: Duration) -> Option<Version> {
+        self.process
+            .as_ref()?
+            .election
+            .role()
+            .leading(self.clock(time))
+    }
+}
