@@ -15,6 +15,8 @@ pub struct Weather {
     pub worst_delay: Duration,
     /// Added to every answer and watch event.
     pub lateness: Duration,
+    /// Added to watch events only.
+    pub watch_lag: Duration,
 }
 
 impl Weather {

@@ -232,7 +232,12 @@ impl Storm {
             lateness: self.span(most_lateness),
             ..shares
         };
+        let lagging = Weather {
+            watch_lag: self.span(LONGEST_DELAY),
+            ..Weather::default()
+        };
         self.pick(&[
+            lagging,
             rough,
             rough,
             Weather::default(),

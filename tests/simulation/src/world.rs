@@ -423,7 +423,8 @@ impl World {
                     return false;
                 };
                 watcher.next += 1;
-                watcher.busy_until = watcher.busy_until.max(self.time + delay);
+                let lag = self.pods[pod].weather.watch_lag;
+                watcher.busy_until = watcher.busy_until.max(self.time + delay + lag);
                 self.schedule(
                     watcher.busy_until,
                     Event::Deliver(watcher.caller, Input::Watch(id, event.clone())),

@@ -285,6 +285,24 @@ mod no_needless_loss {
     }
 
     #[test]
+    fn old_events_from_a_lagging_watch_do_not_cost_a_new_lead() {
+        story(|world| {
+            weather(
+                world,
+                A,
+                Weather {
+                    watch_lag: secs(3.0),
+                    ..Weather::default()
+                },
+            );
+            world.run_for(secs(4.0));
+            world.act(A, step_down(0.0, Some("a")));
+            leads_after(world, &[A], 0.0..=AT_ONCE);
+            keeps_the_lead(world, 30.0);
+        });
+    }
+
+    #[test]
     fn edits_and_deletions_keep_the_lead() {
         story(|world| {
             for edit in [
