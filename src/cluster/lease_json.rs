@@ -137,7 +137,7 @@ fn parse_time(value: &Value) -> Option<Stamp> {
         .map(Stamp)
 }
 
-fn render_time(stamp: Stamp) -> String {
+pub fn render_time(stamp: Stamp) -> String {
     format!(
         "{:.6}Z",
         EPOCH.saturating_add(SignedDuration::from_micros(stamp.0))

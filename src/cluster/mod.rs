@@ -13,5 +13,6 @@ pub use client::{Client, Reuse};
 pub use connection::{Phase, Progress, Stream, host_and_port};
 pub use credentials::Credentials;
 pub use failure::{Failure, Refusal};
+pub use lease_json::render_time;
 pub use leases::{LeaseName, Leases, Verb};
 pub use watch_stream::{Change, WatchStream};

@@ -1,5 +1,7 @@
 //! `leasehold doctor`: tries what the sidecar would do, changes nothing, and prints the fix.
 
+mod announce;
+
 use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -92,7 +94,7 @@ impl Doctor {
         self.check_watch().await;
         self.check_latency();
         self.check_timings(lease.as_ref());
-        Some(())
+        self.check_announcements().await
     }
 
     fn dry_run(&self, base: Option<Lease>) -> Call {
@@ -118,7 +120,13 @@ impl Doctor {
     async fn check_create(&mut self) {
         let lease = &self.config.lease;
         match self
-            .is_allowed("create", "coordination.k8s.io", "leases", &lease.name)
+            .is_allowed(
+                &lease.namespace,
+                "create",
+                "coordination.k8s.io",
+                "leases",
+                &lease.name,
+            )
             .await
         {
             Ok(true) => print("ok", "create", "the Lease can be created"),
@@ -208,12 +216,12 @@ impl Doctor {
 
     async fn is_allowed(
         &self,
+        namespace: &str,
         verb: &str,
         group: &str,
         resource: &str,
         name: &str,
     ) -> Result<bool, Failure> {
-        let namespace = &self.config.lease.namespace;
         let access = json!({"namespace": namespace, "verb": verb, "group": group, "resource": resource, "name": name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": access}});
         let request = Request::post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::info;
 
+use crate::announce::in_cluster::InCluster;
 use crate::announce::webhook;
 use crate::config::duration::show;
 use crate::config::{Config, ConfigError, SidecarFlags};
@@ -54,7 +55,8 @@ async fn serve(flags: SidecarFlags) -> Result<(), ConfigError> {
         Some(_) => Fitness::Doubtful,
         None => Fitness::Fit,
     };
-    let handle = sidecar::start(who, config.credentials, fitness)?;
+    let handle = sidecar::start(who, config.credentials.clone(), fitness)?;
+    let in_cluster = InCluster::start(config.announce, config.credentials, handle.clone());
     let connections = api.serve(Audience::App, &handle);
     probes.serve(Audience::Probes, &handle);
     if let Some(gate) = config.app.health {
@@ -78,7 +80,8 @@ async fn serve(flags: SidecarFlags) -> Result<(), ConfigError> {
             }
             connections.all_answered().await;
         };
-        let _ = tokio::time::timeout(LONGEST_FAREWELL, farewell).await;
+        let farewell = tokio::time::timeout(LONGEST_FAREWELL, farewell);
+        let _ = tokio::join!(farewell, in_cluster.finish());
     };
     tokio::select! {
         () = stop => info!("stopped"),

@@ -6,6 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
+use super::announce::AnnounceFlags;
 use super::app::AppFlags;
 use super::timings::TimingFlags;
 use super::{Address, names};
@@ -60,6 +61,9 @@ pub struct SidecarFlags {
 
     #[command(flatten)]
     pub app: AppFlags,
+
+    #[command(flatten)]
+    pub announce: AnnounceFlags,
 
     #[command(flatten)]
     pub log: LogFlags,

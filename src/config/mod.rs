@@ -1,6 +1,7 @@
 //! From flags to checked values. Nothing later validates again.
 
 pub mod address;
+mod announce;
 mod app;
 mod cli;
 pub mod duration;
@@ -11,6 +12,7 @@ mod timings;
 use std::fmt;
 
 pub use address::Address;
+pub use announce::{Announce, FENCE_LABEL, LEASE_LABEL, Pod};
 pub use app::AppConfig;
 pub use cli::{Cli, Command};
 pub use flags::{LogFlags, LogFormat, SidecarFlags};
@@ -47,6 +49,7 @@ pub struct Config {
     pub me: Candidate,
     pub pod_uid: Option<String>,
     pub timings: Timings,
+    pub announce: Option<Announce>,
     pub credentials: Credentials,
     pub listen: Address,
     pub probe_listen: Address,
@@ -78,8 +81,10 @@ impl Config {
         let incarnation = pod_uid
             .clone()
             .unwrap_or_else(|| format!("{:016x}", random_seed()));
+        let lease = LeaseName { namespace, name };
         Ok(Self {
-            lease: LeaseName { namespace, name },
+            announce: (flags.announce).check(&lease, pod_uid.as_deref(), address.as_deref())?,
+            lease,
             me: Candidate {
                 identity: format!("{id}_{incarnation}").into(),
                 id: id.into(),

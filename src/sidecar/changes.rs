@@ -15,6 +15,7 @@ pub(super) struct History {
     /// Numbered, oldest first.
     kept: VecDeque<(u64, Status)>,
     last_loss: Option<(u64, Status)>,
+    pub happenings: super::happenings::Recent,
 }
 
 impl History {

@@ -204,6 +204,8 @@ impl Driver {
         for happening in self.story.advance(&snapshot, now) {
             self.metrics.count(&happening);
             self.journal.tell(&happening);
+            self.history
+                .send_modify(|history| history.happenings.record(clock::wall(), happening));
         }
         self.journal.review(&snapshot, now);
         let status = snapshot.status(now);

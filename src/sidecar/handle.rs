@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::changes::History;
-use super::{Changes, Snapshot, Who};
+use super::{Changes, Happenings, Snapshot, Who};
 use crate::announce::metrics::Metrics;
 use crate::clock;
 use crate::election::{Denial, Fitness, Grant, Input, Role};
@@ -59,6 +59,17 @@ impl Handle {
 
     pub fn changes(&self) -> Changes {
         Changes::new(self.clone(), self.history.clone())
+    }
+
+    pub fn happenings(&self) -> Happenings {
+        Happenings {
+            history: self.history.clone(),
+            seen: 0,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.orders.is_closed()
     }
 
     /// Wakes at every step of the election, renewals included. Keep a borrow short: the driver

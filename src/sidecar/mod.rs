@@ -6,10 +6,12 @@
 mod changes;
 mod driver;
 mod handle;
+mod happenings;
 mod requests;
 mod snapshot;
 
 pub use changes::Changes;
 pub use driver::start;
 pub use handle::{Gone, Handle};
+pub use happenings::Happenings;
 pub use snapshot::{Snapshot, Who};

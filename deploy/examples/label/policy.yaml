@@ -36,7 +36,8 @@ spec:
     - message: this service account may change only the election's labels
       expression: >-
         [variables.before, variables.after].all(labels, labels.all(key,
-        key in [variables.key, 'leasehold/lease'] || variables.before[?key] == variables.after[?key]))
+        key in [variables.key, 'leasehold/lease', 'leasehold/fence'] ||
+        variables.before[?key] == variables.after[?key]))
     - message: this service account may label only the pods of its own election
       expression: >-
         variables.after[?'leasehold/lease'].orValue('') == variables.lease &&
