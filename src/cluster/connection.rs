@@ -11,6 +11,7 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use kube::client::ConfigExt;
+use rustls::NamedGroup;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -99,6 +100,7 @@ impl Route {
                     .unwrap_or(host.trim_matches(['[', ']']));
                 let name =
                     ServerName::try_from(name.to_owned()).map_err(|error| explain(&error))?;
+                prefer_cheap_key_exchange();
                 let tls = config
                     .rustls_client_config()
                     .map_err(|error| explain(&error))?;
@@ -149,6 +151,21 @@ impl Route {
     }
 }
 
+/// rustls leads with P-384, which in ring costs milliseconds a handshake. That is felt under a CPU
+/// limit, just when a leader opens new connections to save its claim.
+#[allow(
+    deprecated,
+    reason = "the post-quantum provider does not fit the binary"
+)]
+fn prefer_cheap_key_exchange() {
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider
+        .kx_groups
+        .sort_by_key(|group| group.name() != NamedGroup::X25519);
+    // kube builds on the process's default. Only the first call sets it.
+    let _ = provider.install_default();
+}
+
 /// Hosts and ports only, as a URL may carry a password.
 impl fmt::Display for Route {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -182,4 +199,21 @@ async fn speak_http(stream: impl Stream, progress: &Progress) -> Result<Connecti
         .map_err(|error| progress.failure(&error))?;
     tokio::spawn(driver);
     Ok(connection)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn handshakes_lead_with_x25519_and_still_offer_the_nist_curves() {
+        let mut config = kube::Config::new(Uri::from_static("https://127.0.0.1"));
+        config.root_cert = Some(Vec::new());
+        let (connector, _) = Route::new(&config).unwrap().tls.unwrap();
+
+        let groups = &connector.config().crypto_provider().kx_groups;
+        let offered: Vec<_> = groups.iter().map(|group| group.name()).collect();
+        assert_eq!(offered[0], NamedGroup::X25519);
+        assert!(offered.contains(&NamedGroup::secp256r1));
+    }
 }
