@@ -15,6 +15,7 @@ const ERROR_REPEAT: Duration = Duration::from_secs(10 * 60);
 #[derive(Default)]
 pub struct Journal {
     last_error: Option<(Cause, Moment)>,
+    refused_since: Option<Moment>,
     told_of_polling: bool,
 }
 
@@ -39,7 +40,7 @@ impl Journal {
                 );
             }
             Happening::Lost { cause, message } => warn!(cause, detail = message, "lost the lead"),
-            // `review` has said so already, as an error.
+            // `review` tells of it, as an error.
             Happening::CannotTakePart(trouble) if needs_a_person(trouble) => {}
             Happening::CannotTakePart(trouble) => {
                 warn!(
@@ -54,15 +55,17 @@ impl Journal {
 
     /// Tells of lasting conditions.
     pub fn review(&mut self, snapshot: &Snapshot, now: Moment) {
-        // A token that is being replaced, or a Role that is being applied, fails for a moment.
-        let lasting = snapshot
-            .report
-            .overdue_since
-            .is_some_and(|since| now.since(since) >= snapshot.who.timings.beat());
-        if let Some(trouble) = snapshot
+        // A token that is being replaced, a Role that is being applied and an API server that has
+        // not loaded its Roles yet all refuse for a moment, the last at the end of a longer outage.
+        let refusal = snapshot
             .trouble
             .as_ref()
-            .filter(|trouble| lasting && needs_a_person(trouble))
+            .filter(|trouble| needs_a_person(trouble));
+        self.refused_since = refusal.map(|_| self.refused_since.unwrap_or(now));
+        let lasting = self
+            .refused_since
+            .is_some_and(|since| now.since(since) >= snapshot.who.timings.beat() * 2);
+        if let Some(trouble) = refusal.filter(|_| lasting)
             && self
                 .last_error
                 .is_none_or(|(cause, at)| cause != trouble.cause || now.since(at) >= ERROR_REPEAT)
