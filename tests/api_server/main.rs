@@ -3,6 +3,21 @@
 //! These tests mostly wait, so they are one binary that shares one control plane, and
 //! `scripts/test` runs dozens at once.
 
+mod bad_starts;
+mod checks;
+mod configuration;
+mod diagnosis;
+mod doctor;
+mod election;
+mod found_clusters;
+mod logging;
+mod metrics;
+mod outages;
+mod reported_failures;
+mod routes;
+mod shutdown;
+mod soak;
+mod survival;
 mod the_rig;
 mod with_tools;
 
@@ -21,6 +36,12 @@ pub fn rig() -> Rig {
 /// A namespace whose sidecars have a [`SHORT_LEASE`].
 pub fn quick_rig() -> Rig {
     rig().with_lease_duration(SHORT_LEASE)
+}
+
+/// A namespace whose sidecars' lease outlasts any wait in a test. What happens here did not come
+/// from a lease running out, which shows "at once" without timing anything.
+pub fn slow_rig() -> Rig {
+    rig().with_lease_duration(600)
 }
 
 /// Starts a sidecar and waits until it leads.

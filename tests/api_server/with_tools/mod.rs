@@ -5,3 +5,4 @@
 
 mod client_go;
 mod installer;
+mod prometheus;

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{Client, wait};
 
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
 /// One rule of a Role. No `names` means every object of the kind.
 pub fn rule(group: &str, resource: &str, verbs: &[&str], names: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": [resource], "verbs": verbs, "resourceNames": names})
@@ -34,13 +36,11 @@ impl Account {
         };
         let named = json!({"metadata": {"name": name}});
         admin.post(&account.accounts(), &named).ok();
-        admin.post(&account.rbac("roles"), &named).ok();
-        let binding = json!({
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-        });
-        admin.post(&account.rbac("rolebindings"), &binding).ok();
+        account.bind_new(
+            "Role",
+            &account.rbac("roles"),
+            &account.rbac("rolebindings"),
+        );
         account.set_rules(rules);
         account
     }
@@ -74,10 +74,36 @@ impl Account {
 
     /// Replaces the Role's rules, and waits until the API server goes by them.
     pub fn set_rules(&self, rules: &[Value]) {
+        self.set_rules_of(&self.rbac("roles"), rules);
+    }
+
+    /// Grants these rules in every namespace, through a ClusterRole.
+    pub fn allow_everywhere(&self, rules: &[Value]) {
+        let roles = format!("{RBAC}/clusterroles");
+        self.bind_new(
+            "ClusterRole",
+            &roles,
+            &format!("{RBAC}/clusterrolebindings"),
+        );
+        self.set_rules_of(&roles, rules);
+    }
+
+    fn bind_new(&self, kind: &str, roles: &str, bindings: &str) {
+        let metadata = json!({"name": self.name});
+        self.admin.post(roles, &json!({"metadata": metadata})).ok();
+        let binding = json!({
+            "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": self.name},
+            "subjects": [{"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}],
+        });
+        self.admin.post(bindings, &binding).ok();
+    }
+
+    fn set_rules_of(&self, roles: &str, rules: &[Value]) {
         // A permission for nothing real, which shows when this version of the Role is in force.
         let version = format!("version-{:x}", fastrand::u64(..));
         let rules = [rules, &[rule("rig.test", &version, &["get"], &[])]].concat();
-        let role = format!("{}/{}", self.rbac("roles"), self.name);
+        let role = format!("{roles}/{}", self.name);
         self.admin.patch(&role, &json!({"rules": rules})).ok();
 
         let review = json!({"spec": {
@@ -95,9 +121,6 @@ impl Account {
     }
 
     fn rbac(&self, resource: &str) -> String {
-        format!(
-            "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/{resource}",
-            self.namespace
-        )
+        format!("{RBAC}/namespaces/{}/{resource}", self.namespace)
     }
 }

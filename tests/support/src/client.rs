@@ -22,15 +22,14 @@ use crate::{PATIENCE, RUNTIME, lock, secs};
 pub type BoxError = Box<dyn Error + Send + Sync>;
 type Connection = SendRequest<Full<Bytes>>;
 
-/// Shorter than any server's idle timeout, so that a request never races a closing connection.
-const REUSE_WITHIN: Duration = secs(3);
-
 /// Calls one server. Any status is an answer; only [`Client::try_send`] survives getting none.
 #[derive(Clone)]
 pub struct Client {
     address: SocketAddr,
     tls: Option<TlsConnector>,
     token: Option<String>,
+    /// Shorter than the server's idle timeout, so that a request never races a closing connection.
+    reuse_within: Duration,
     idle: Arc<Mutex<Vec<(Instant, Connection)>>>,
 }
 
@@ -56,6 +55,7 @@ impl Client {
             address,
             tls: None,
             token: None,
+            reuse_within: secs(3),
             idle: Arc::default(),
         }
     }
@@ -63,6 +63,7 @@ impl Client {
     pub(crate) fn with_tls(address: SocketAddr, tls: TlsConnector) -> Self {
         Self {
             tls: Some(tls),
+            reuse_within: secs(60),
             ..Self::new(address)
         }
     }
@@ -236,7 +237,7 @@ impl Client {
     async fn reusable(&self) -> Option<Connection> {
         loop {
             let (since, mut connection) = lock(&self.idle).pop()?;
-            if since.elapsed() < REUSE_WITHIN && connection.ready().await.is_ok() {
+            if since.elapsed() < self.reuse_within && connection.ready().await.is_ok() {
                 return Some(connection);
             }
         }

@@ -4,15 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::sleep;
+use std::time::Instant;
 
-use rcgen::KeyPair;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::journal::Journal;
 use crate::kubeconfig::Kubeconfig;
-use crate::pki::Pki;
-use crate::{Client, Port, Process, lock, reaper, secs, tool, wait_within};
+use crate::pki::{Pki, new_key};
+use crate::{Client, Port, Process, lock, millis, reaper, secs, tool, wait_within};
 
 /// Whether etcd waits for the disk. Tests do better without; benchmarks should pay for it.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +25,7 @@ pub enum Fsync {
 pub struct ControlPlane {
     api_server: Mutex<Option<Process>>,
     etcd: Process,
+    entrance: Mutex<()>,
     admin: Client,
     pub(crate) admin_token: String,
     pub(crate) ca: String,
@@ -47,9 +49,9 @@ impl ControlPlane {
 
         let folder = reaper::temporary_folder();
         let pki = Pki::generate();
-        let signing_key = KeyPair::generate().expect("generate a key");
+        let signing_key = new_key();
         // Other users of the machine can reach the port, so the token must not be guessable.
-        let secret = KeyPair::generate().expect("generate a key");
+        let secret = new_key();
         let admin_token: String = secret.public_key_raw()[1..17]
             .iter()
             .map(|byte| format!("{byte:02x}"))
@@ -72,6 +74,7 @@ impl ControlPlane {
         let ca = pki.ca.pem();
         let plane = Self {
             api_server: Mutex::default(),
+            entrance: Mutex::default(),
             etcd: start_etcd(&folder, &etcd_ports, fsync),
             admin: Client::with_tls(api_port.address(), pki.connector()).with_token(&admin_token),
             kubeconfig: Kubeconfig::new(api_port.address(), &ca, &admin_token, "default"),
@@ -83,6 +86,24 @@ impl ControlPlane {
         };
         plane.start_api_server();
         Arc::new(plane)
+    }
+
+    /// Lets tests begin no faster than the machine can take them. Dozens that begin together slow
+    /// every request, which makes the sidecars send twins, which slows every request further.
+    pub(crate) fn wait_for_room(&self) {
+        let _turn = lock(&self.entrance);
+        let start = Instant::now();
+        let mut prompt_answers = 0;
+        while prompt_answers < 5 && start.elapsed() < secs(5) {
+            sleep(millis(20));
+            let asked = Instant::now();
+            self.admin.get("/version");
+            prompt_answers = if asked.elapsed() < millis(25) {
+                prompt_answers + 1
+            } else {
+                0
+            };
+        }
     }
 
     /// A client that may do anything.

@@ -74,6 +74,8 @@ pub use wait::{PATIENCE, millis, secs, stays, wait, wait_for, wait_within};
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread()
+        // More than there are cores, or the proxies would get no more CPU than any one sidecar.
+        .worker_threads(8)
         .enable_all()
         .build()
         .expect("start the rig's runtime")

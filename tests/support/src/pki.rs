@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rcgen::{BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, NamedGroup, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 /// A new CA, and a certificate from it for a server on loopback.
@@ -27,10 +27,10 @@ impl Pki {
         ca_params
             .distinguished_name
             .push(DnType::CommonName, ca_name);
-        let ca_key = KeyPair::generate()?;
+        let ca_key = new_key();
         let ca = ca_params.self_signed(&ca_key)?;
 
-        let key = KeyPair::generate()?;
+        let key = new_key();
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let certificate =
             CertificateParams::new(names)?.signed_by(&key, &Issuer::new(ca_params, ca_key))?;
@@ -64,7 +64,17 @@ impl Pki {
     }
 }
 
+/// P-256, as ring's P-384 is slow enough to starve a busy test run.
+pub fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("generate a key")
+}
+
 #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
 fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Every client here offers it, and one that does not lead with it is asked to.
+    provider
+        .kx_groups
+        .retain(|group| group.name() == NamedGroup::X25519);
+    Arc::new(provider)
 }

@@ -44,6 +44,7 @@ impl Rig {
     }
 
     pub fn on(plane: Arc<ControlPlane>, binary: impl AsRef<Path>) -> Self {
+        plane.wait_for_room();
         let namespace = unique("test");
         let object = json!({"metadata": {"name": namespace}});
         plane.admin().post("/api/v1/namespaces", &object).ok();

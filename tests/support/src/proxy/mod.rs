@@ -234,6 +234,21 @@ impl Proxy {
         );
     }
 
+    /// Waits until a leader has renewed twice with nothing in between, so that the next write is
+    /// a renewal and not some straggling twin.
+    #[track_caller]
+    pub fn wait_for_calm(&self) {
+        wait(&format!("{} sees only renewals", self.shared.name), || {
+            let requests = lock(&self.shared.requests);
+            let mut latest = requests.iter().rev().filter(|request| !request.is_watch());
+            (0..2).all(|_| {
+                latest
+                    .next()
+                    .is_some_and(|request| request.is_write() && request.status == Some(200))
+            })
+        });
+    }
+
     /// When each connection was accepted, silent ones included.
     pub fn connections(&self) -> Vec<Instant> {
         lock(&self.shared.state).connections.clone()
