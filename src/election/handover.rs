@@ -117,13 +117,7 @@ impl Election {
             self.candidacy.paused_until = now + pause;
         }
         self.handover = None;
-        self.end_claim();
-        Moment::NEVER
-    }
-
-    /// From here on, no write that is already on its way can make us leader.
-    pub(super) fn end_claim(&mut self) {
         self.tenure = None;
-        self.writes.give_up();
+        Moment::NEVER
     }
 }

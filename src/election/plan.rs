@@ -118,7 +118,9 @@ impl Election {
                 Call::Write(self.draft_hold(stamp))
             }
             Need::Release => {
-                self.end_claim();
+                // It may commit at any time from now on. A write still in flight needs no such
+                // care: it has the same base, so if that one commits, this release cannot.
+                self.tenure = None;
                 let successor = self
                     .handover
                     .as_ref()

@@ -37,7 +37,6 @@ pub enum Access {
 /// Who made a new record.
 enum Author {
     Us { sent: Moment },
-    UsBeforeGivingUp,
     UsBeforeRestart,
     Nobody,
     Releaser,
@@ -149,7 +148,6 @@ impl Election {
                 .and_then(|stamp| self.writes.meaning_of(stamp))
             {
                 Some(Meaning::Claim { sent }) => Author::Us { sent },
-                Some(Meaning::GivenUp) => Author::UsBeforeGivingUp,
                 Some(Meaning::Void) => Author::Editor,
                 None if self.may_inherit(lease) => Author::UsBeforeRestart,
                 None => Author::Rival,
@@ -174,7 +172,6 @@ impl Election {
                 self.confirm(sent, lease);
                 Access::Ours
             }
-            (Author::UsBeforeGivingUp, _) => Access::Ours,
             (Author::UsBeforeRestart, _) => {
                 self.holds
                     .assume(self.started + self.timings.longest_hold());

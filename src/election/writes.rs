@@ -13,8 +13,6 @@ const MOST_VOID: usize = 32;
 pub enum Meaning {
     /// We hold the Lease, with a claim that is counted from `sent`.
     Claim { sent: Moment },
-    /// The Lease is ours, but a release may land on it at any time.
-    GivenUp,
     /// The record changed after it was sent. Only an edit or a late create brings this back.
     Void,
 }
@@ -23,7 +21,7 @@ pub enum Meaning {
 struct OpenWrite {
     request: RequestId,
     stamp: Stamp,
-    meaning: Meaning,
+    sent: Moment,
     may_commit: bool,
 }
 
@@ -52,7 +50,7 @@ impl Writes {
         self.open.push(OpenWrite {
             request,
             stamp,
-            meaning: Meaning::Claim { sent },
+            sent,
             may_commit: true,
         });
     }
@@ -69,14 +67,8 @@ impl Writes {
 
     pub fn meaning_of(&self, stamp: Stamp) -> Option<Meaning> {
         match self.open.iter().find(|write| write.stamp == stamp) {
-            Some(write) => Some(write.meaning),
+            Some(write) => Some(Meaning::Claim { sent: write.sent }),
             None => self.void.contains(&stamp).then_some(Meaning::Void),
-        }
-    }
-
-    pub fn give_up(&mut self) {
-        for write in &mut self.open {
-            write.meaning = Meaning::GivenUp;
         }
     }
 

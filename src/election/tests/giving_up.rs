@@ -60,17 +60,17 @@ fn a_release_is_tried_for_two_periods() {
 }
 
 #[test]
-fn a_renewal_from_before_a_release_gives_no_claim() {
+fn after_a_release_that_is_still_in_flight_only_a_write_that_excludes_it_leads() {
     let mut story = Story::leading();
-    let renewal = story.next();
     story.tell(step_down(0.0));
+    let release = story.sent();
     story.wait(4.0);
-    story.outbox.clear();
-    story.see(stored(&renewal, 12));
-    assert_eq!(story.token(), None);
-    let write = story.sent();
-    story.commit(&write, 13);
-    assert_eq!(story.token(), Some(13));
+    let (write, _) = std::iter::repeat_with(|| story.next_write())
+        .find(|(write, _)| !draft(write).spec.is_release())
+        .unwrap();
+    assert!(story.token().is_none() && draft(&write).base == draft(&release).base);
+    story.commit(&write, 12);
+    assert_eq!(story.token(), Some(12));
 }
 
 #[test]

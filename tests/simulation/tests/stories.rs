@@ -167,6 +167,27 @@ mod safety {
     }
 
     #[test]
+    fn a_release_that_was_never_answered_leaves_no_claim_to_undo_an_edit() {
+        story(|world| {
+            weather(
+                world,
+                A,
+                Weather {
+                    answers_lost: 1.0,
+                    ..Weather::default()
+                },
+            );
+            world.act(A, step_down(60.0, None));
+            leads_after(world, &[B], 0.0..=AT_ONCE);
+            weather(world, B, Weather::cut_off());
+            world.edit(Edit::Reset);
+            world.act(C, Act::Start);
+            weather(world, A, Weather::default());
+            leads_after(world, &[C], 15.0..=15.0 + AT_ONCE);
+        });
+    }
+
+    #[test]
     fn a_stale_read_after_a_takeover_does_not_cost_the_lead() {
         story(|world| {
             world.act(A, Act::Crash);
