@@ -6,6 +6,7 @@
 mod bad_starts;
 mod checks;
 mod configuration;
+mod credentials;
 mod diagnosis;
 mod doctor;
 mod election;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rig::{Client, Fault, LEASE, Request, Rig, Sidecar, WatchFault, json, secs, stays, wait};
 
-use crate::rig;
+use crate::{follower, leader, rig, slow_rig};
 
 /// A pod with no process, and a client in its place.
 fn pod(rig: &Rig) -> (Sidecar, Client) {
@@ -102,4 +102,20 @@ fn watch_events_can_be_delayed_and_replaced() {
     pod.proxy().break_watches(WatchFault::Error(410));
     assert!(watch.next_line().unwrap().1.contains("\"code\":410"));
     assert_eq!(watch.next_line(), None);
+}
+
+#[test]
+#[should_panic(expected = "two leaders")]
+fn observer_fails_a_test_with_two_leaders() {
+    let rig = slow_rig();
+    let a = leader(&rig, "a");
+    let b = follower(&rig, "b", &a);
+
+    // A release forged behind a leader's back is beyond what any election can survive.
+    a.proxy().cut_off();
+    rig.edit_lease(|lease| {
+        let time = lease["spec"]["renewTime"].take();
+        lease["spec"] = json!({"leaseDurationSeconds": 1, "acquireTime": time, "renewTime": time});
+    });
+    b.wait_to_lead();
 }

@@ -49,6 +49,11 @@ impl Account {
         &self.name
     }
 
+    /// Its name as RBAC knows it.
+    pub fn user(&self) -> String {
+        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
+    }
+
     /// A new token from the TokenRequest API, good for a day.
     pub fn token(&self) -> String {
         let path = format!("{}/{}/token", self.accounts(), self.name);
@@ -107,7 +112,7 @@ impl Account {
         self.admin.patch(&role, &json!({"rules": rules})).ok();
 
         let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{}:{}", self.namespace, self.name),
+            "user": self.user(),
             "resourceAttributes": {"namespace": self.namespace, "group": "rig.test", "resource": version, "verb": "get"},
         }});
         wait("the Role is in force", || {

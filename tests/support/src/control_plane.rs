@@ -28,7 +28,7 @@ pub struct ControlPlane {
     entrance: Mutex<()>,
     admin: Client,
     pub(crate) admin_token: String,
-    pub(crate) ca: String,
+    pki: Pki,
     kubeconfig: Kubeconfig,
     api_port: Port,
     etcd_ports: [Port; 2],
@@ -57,6 +57,7 @@ impl ControlPlane {
             .map(|byte| format!("{byte:02x}"))
             .collect();
         for (name, content) in [
+            ("ca.crt", pki.ca.pem()),
             ("server.crt", pki.certificate.pem()),
             ("server.key", pki.key.serialize_pem()),
             ("accounts.key", signing_key.serialize_pem()),
@@ -79,7 +80,7 @@ impl ControlPlane {
             admin: Client::with_tls(api_port.address(), pki.connector()).with_token(&admin_token),
             kubeconfig: Kubeconfig::new(api_port.address(), &ca, &admin_token, "default"),
             admin_token,
-            ca,
+            pki,
             api_port,
             etcd_ports,
             folder,
@@ -116,6 +117,16 @@ impl ControlPlane {
         self.kubeconfig.path()
     }
 
+    /// The CA of the API server's certificate, as PEM.
+    pub fn ca(&self) -> String {
+        self.pki.ca.pem()
+    }
+
+    /// A client certificate and its key, as PEM. It works only without a proxy.
+    pub fn client_certificate(&self, user: &str) -> (String, String) {
+        self.pki.client_certificate(user)
+    }
+
     pub fn etcd(&self) -> &Process {
         &self.etcd
     }
@@ -149,6 +160,7 @@ impl ControlPlane {
             "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112",
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
+            "--client-ca-file=ca.crt",
             "--authorization-mode=RBAC",
             "--token-auth-file=tokens.csv",
             "--service-account-issuer=https://kubernetes.default.svc",

@@ -13,6 +13,7 @@ pub struct Pki {
     pub ca: Certificate,
     pub certificate: Certificate,
     pub key: KeyPair,
+    issuer: Issuer<'static, KeyPair>,
 }
 
 impl Pki {
@@ -32,13 +33,25 @@ impl Pki {
 
         let key = new_key();
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
-        let certificate =
-            CertificateParams::new(names)?.signed_by(&key, &Issuer::new(ca_params, ca_key))?;
+        let issuer = Issuer::new(ca_params, ca_key);
+        let certificate = CertificateParams::new(names)?.signed_by(&key, &issuer)?;
         Ok(Self {
             ca,
             certificate,
             key,
+            issuer,
         })
+    }
+
+    /// A certificate and its key, as PEM.
+    pub fn client_certificate(&self, user: &str) -> (String, String) {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, user);
+        let key = new_key();
+        let certificate = params
+            .signed_by(&key, &self.issuer)
+            .expect("sign a certificate");
+        (certificate.pem(), key.serialize_pem())
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {

@@ -30,6 +30,7 @@ pub async fn handle(
     connection: usize,
     request: http::Request<Incoming>,
 ) -> Outcome {
+    let arrived = Instant::now();
     let (mut head, body) = request.into_parts();
     // Compressed events could not be told apart.
     head.headers.remove("accept-encoding");
@@ -42,7 +43,7 @@ pub async fn handle(
     };
     let lag = lock(&shared.state).lag;
     if !lag.is_zero() {
-        sleep(lag).await;
+        sleep_until((arrived + lag).into()).await;
     }
     Ok(response)
 }

@@ -141,7 +141,7 @@ impl Proxy {
         trap
     }
 
-    /// Delivers every answer and watch event this much late.
+    /// Delivers every answer this long after its request, and every watch event this much late.
     pub fn delay_answers(&self, lag: Duration) {
         self.shared
             .note(format_args!("** answers are {lag:?} late"));

@@ -100,7 +100,7 @@ impl<'rig> SidecarBuilder<'rig> {
             .map(|ip| Proxy::start(id, ip, plane.admin(), &rig.journal));
         let (server, ca) = match &proxy {
             Some(proxy) => (proxy.address(), proxy.ca()),
-            None => (plane.admin().address(), plane.ca.clone()),
+            None => (plane.admin().address(), plane.ca()),
         };
         let kubeconfig = Kubeconfig::new(server, &ca, &account.token(), rig.namespace());
         let ports = [Port::reserve(), Port::reserve()];

@@ -1,0 +1,62 @@
+//! The kinds of kubeconfig that people have. The pod tests cover in-cluster credentials.
+
+use std::fs;
+
+use k8s_openapi::ByteString;
+use rig::{Rig, Sidecar, Value, json};
+
+use crate::rig;
+
+fn base64(text: String) -> Value {
+    json!(ByteString(text.into_bytes()))
+}
+
+/// A sidecar leads once `edit` has rewritten its kubeconfig's cluster and user.
+fn leads_with(edit: impl FnOnce(&Rig, &Sidecar, &mut Value) -> Value) {
+    let rig = rig();
+    let a = rig.sidecar("a").without_proxy().build();
+    let mut config: Value = serde_json::from_slice(&fs::read(a.kubeconfig()).unwrap()).unwrap();
+    config["users"][0]["user"] = edit(&rig, &a, &mut config["clusters"][0]["cluster"]);
+    fs::write(a.kubeconfig(), config.to_string()).unwrap();
+
+    a.start();
+
+    a.wait_to_lead();
+    a.assert_quiet();
+}
+
+#[test]
+fn embedded_client_certificate() {
+    leads_with(|rig, a, cluster| {
+        let plane = rig.control_plane();
+        *cluster =
+            json!({"server": cluster["server"], "certificate-authority-data": base64(plane.ca())});
+        let (certificate, key) = plane.client_certificate(&a.account().user());
+        json!({"client-certificate-data": base64(certificate), "client-key-data": base64(key)})
+    });
+}
+
+#[test]
+fn token_from_an_exec_plugin() {
+    leads_with(|_, a, _| {
+        let version = "client.authentication.k8s.io/v1";
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": a.account().token()}});
+        json!({"exec": {"apiVersion": version, "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"}})
+    });
+}
+
+#[test]
+fn embedded_token_and_no_check_of_the_server() {
+    leads_with(|_, a, cluster| {
+        *cluster = json!({"server": cluster["server"], "insecure-skip-tls-verify": true});
+        json!({"token": a.account().token()})
+    });
+}
+
+#[test]
+fn paths_relative_to_the_kubeconfig() {
+    leads_with(|_, _, cluster| {
+        cluster["certificate-authority"] = "ca.crt".into();
+        json!({"tokenFile": "token"})
+    });
+}
