@@ -15,11 +15,9 @@ use super::Audience;
 
 const MOST_FOR_THE_APP: usize = 512;
 const MOST_FOR_PROBES: usize = 128;
-/// From connecting to the end of the first request's head.
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-/// From an answer to the end of the next head. Off the usual scrape intervals, so that closing
-/// does not race a request.
-const LONGEST_IDLE: Duration = Duration::from_secs(40);
+/// From connecting, or from an answer, to the end of the next request's head. Off the usual scrape
+/// intervals, so that closing does not race a request.
+const LONGEST_IDLE: Duration = Duration::from_secs(25);
 /// Time for a newcomer's request to arrive, however fast others connect.
 const SHORTEST_LIFE: Duration = Duration::from_millis(20);
 
@@ -101,7 +99,7 @@ impl Connections {
             peer: peer.to_canonical(),
             opened,
             activity: Mutex::new(Activity::Idle {
-                until: opened + LONGEST_SILENCE,
+                until: opened + LONGEST_IDLE,
             }),
             evicted: Notify::new(),
         });
@@ -184,8 +182,15 @@ impl Admission {
     pub async fn ended(&self) {
         let idle_too_long = async {
             loop {
-                match self.connection.activity() {
-                    Activity::Idle { until } if until <= Instant::now() => return,
+                let activity = self.connection.activity();
+                match activity {
+                    Activity::Idle { until } if until <= Instant::now() => {
+                        // After a pause of the process, timers ring before sockets are looked at.
+                        tokio::time::sleep(SHORTEST_LIFE).await;
+                        if self.connection.activity() == activity {
+                            return;
+                        }
+                    }
                     Activity::Idle { until } => sleep_until(until).await,
                     _ => tokio::time::sleep(LONGEST_IDLE).await,
                 }
