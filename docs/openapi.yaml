@@ -1,0 +1,304 @@
+openapi: 3.0.3
+info:
+  title: leasehold
+  version: "1"
+  description: >-
+    The sidecar's HTTP API. A route's tags name the listeners that have it. Durations are written
+    as 15s, 1m30s, 1.5s or 500ms, and a bare number is seconds. On any route, a wrong method is
+    405, a body over 16 KiB is 413 and a head over 16 KiB is 431.
+  license: { name: Apache-2.0 }
+servers:
+  - { url: "http://localhost:4040", description: "--listen" }
+  - { url: "http://localhost:4041", description: "--probe-listen" }
+tags:
+  - { name: listen, description: For the app. }
+  - { name: probe-listen, description: For the kubelet and Prometheus. }
+
+paths:
+  /leader:
+    get:
+      operationId: getLeader
+      tags: [listen, probe-listen]
+      summary: Who leads
+      parameters:
+        - name: wait
+          in: query
+          description: Answer once is_leader is true (leader) or false (follower). On --listen only.
+          schema: { type: string, enum: [leader, follower] }
+        - name: timeout
+          in: query
+          description: The longest wait, up to 24h. 60s if left out. Needs wait.
+          schema: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Status" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "429": { $ref: "#/components/responses/TooManyReaders" }
+        "503":
+          description: The wait timed out, or the sidecar is stopping. The status, with error.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
+
+  /leader/events:
+    get:
+      operationId: followLeader
+      tags: [listen]
+      summary: The status now, and at each change of state, name or token
+      responses:
+        "200":
+          description: Server-sent events whose data is a Status, and a comment after 15 s without one.
+          content: { text/event-stream: { schema: { type: string } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "429": { $ref: "#/components/responses/TooManyReaders" }
+
+  /holds/{name}:
+    put:
+      operationId: hold
+      tags: [listen]
+      summary: Keep every other pod from leading for a while
+      description: The same call extends the hold, also while draining. It never shortens it.
+      parameters:
+        - $ref: "#/components/parameters/HoldName"
+        - name: for
+          in: query
+          required: true
+          description: A duration, counted from when the request was sent, or max for as long as can be promised.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Granted.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Hold" } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409":
+          description: That cannot be promised. A hold that is running stays as it was.
+          content: { application/json: { schema: { $ref: "#/components/schemas/NoHold" } } }
+        "429":
+          description: 1,024 holds are running.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+        default: { $ref: "#/components/responses/Stopping" }
+    delete:
+      operationId: endHold
+      tags: [listen]
+      summary: The work is done
+      parameters:
+        - $ref: "#/components/parameters/HoldName"
+      responses:
+        "204": { description: "The hold has ended, or there was none." }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
+  /step-down:
+    post:
+      operationId: stepDown
+      tags: [listen]
+      summary: Wait for the holds, release the Lease, and do not stand for a while
+      parameters:
+        - name: for
+          in: query
+          description: A duration, or forever. 5s if left out. 0s ends a pause.
+          schema: { type: string }
+        - name: to
+          in: query
+          description: The id of a candidate that gets a head start of two retry periods.
+          schema: { type: string, minLength: 1, maxLength: 253 }
+      responses:
+        "200": { $ref: "#/components/responses/Status" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        default: { $ref: "#/components/responses/Stopping" }
+
+  /timings:
+    get:
+      operationId: getTimings
+      tags: [listen]
+      summary: The timings, which bound a hold
+      responses:
+        "200":
+          description: As configured.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Timings" } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /readyz/leader:
+    get:
+      operationId: readyIfLeader
+      tags: [listen, probe-listen]
+      summary: Passes while is_leader
+      responses:
+        "200": { $ref: "#/components/responses/Passes" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "503": { $ref: "#/components/responses/Fails" }
+
+  /readyz/holder:
+    get:
+      operationId: readyIfHolder
+      tags: [listen, probe-listen]
+      summary: Passes while the state is leader or unconfirmed
+      responses:
+        "200": { $ref: "#/components/responses/Passes" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "503": { $ref: "#/components/responses/Fails" }
+
+  /readyz:
+    get:
+      operationId: ready
+      tags: [listen, probe-listen]
+      summary: Passes from when the Lease was read and found writable
+      responses:
+        "200": { $ref: "#/components/responses/Passes" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "503": { $ref: "#/components/responses/Fails" }
+
+  /healthz:
+    get:
+      operationId: alive
+      tags: [listen, probe-listen]
+      summary: Passes while the election loop turns
+      responses:
+        "200": { $ref: "#/components/responses/Passes" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "503": { $ref: "#/components/responses/Fails" }
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [listen, probe-listen]
+      summary: Metrics
+      responses:
+        "200":
+          description: Prometheus text.
+          content: { text/plain: { schema: { type: string } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /:
+    get:
+      operationId: getName
+      tags: [listen]
+      summary: The leader's name, for clients of the leader-elector image
+      responses:
+        "200": { $ref: "#/components/responses/Name" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /health:
+    get:
+      operationId: isNameKnown
+      tags: [listen]
+      summary: Whether a leader is known, for clients of the leader-elector image
+      responses:
+        "200": { $ref: "#/components/responses/Name" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "500": { $ref: "#/components/responses/Fails" }
+
+  /isLeader:
+    get:
+      operationId: isLeader
+      tags: [listen]
+      summary: Whether this pod leads, for clients of the leader-elector image
+      responses:
+        "200":
+          description: The same as is_leader.
+          content:
+            application/json:
+              schema: { type: object, required: [isLeader], properties: { isLeader: { type: boolean } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+components:
+  parameters:
+    HoldName:
+      name: name
+      in: path
+      required: true
+      schema: { type: string, pattern: "^[A-Za-z0-9._-]{1,128}$" }
+
+  responses:
+    Status:
+      description: The status.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
+    Name:
+      description: The name of the status.
+      content:
+        application/json:
+          schema: { type: object, required: [name], properties: { name: { type: string } } }
+    Passes:
+      description: It passes.
+      content:
+        application/json:
+          schema: { type: object, required: [ok], properties: { ok: { type: boolean } } }
+    Fails:
+      description: It fails, with the reason.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    BadRequest:
+      description: A parameter is bad, unknown or given twice.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    Forbidden:
+      description: The peer is not 127.0.0.1 or ::1, or the request has an Origin header.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    TooManyReaders:
+      description: Too many long polls and event streams are open.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    Stopping:
+      description: 503 in the moment between the election's end and the exit.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+
+  schemas:
+    Status:
+      type: object
+      required: [name, is_leader, state, id, lease, address, fencing_token, expires_in_ms, trouble]
+      properties:
+        name: { type: string, description: "The leader's id, or empty if none is known." }
+        is_leader: { type: boolean }
+        state: { type: string, enum: [starting, follower, leader, unconfirmed, draining] }
+        id: { type: string, description: This pod's id. }
+        lease: { type: string, description: namespace/name }
+        address: { type: string, nullable: true, description: What the leader advertises. }
+        fencing_token:
+          { type: integer, format: int64, nullable: true, description: "While is_leader. Higher for each new leader." }
+        expires_in_ms:
+          { type: integer, format: int64, nullable: true, description: "While is_leader: when that turns false with no renewal." }
+        trouble:
+          type: object
+          nullable: true
+          required: [cause, message]
+          properties:
+            cause:
+              type: string
+              enum:
+                - unreachable
+                - tls
+                - storage
+                - slow_writes
+                - slow
+                - throttled
+                - unauthorized
+                - forbidden
+                - rejected
+                - blocked
+                - stalled
+                - app_unhealthy
+                - routing
+            message: { type: string }
+        error: { type: string, description: Only in a long poll's 503. }
+    Hold:
+      type: object
+      required: [fencing_token, expires_in_ms, draining]
+      properties:
+        fencing_token: { type: integer, format: int64 }
+        expires_in_ms: { type: integer, format: int64, description: Count it from when you sent the request. }
+        draining: { type: boolean, description: A handover is waiting for this hold. }
+    NoHold:
+      type: object
+      required: [error, max_ms]
+      properties:
+        error: { type: string }
+        max_ms: { type: integer, format: int64, description: "What could have been promised, or 0." }
+    Timings:
+      type: object
+      required: [lease_duration_ms, renew_deadline_ms, retry_period_ms, drain_timeout_ms]
+      properties:
+        lease_duration_ms: { type: integer, format: int64 }
+        renew_deadline_ms: { type: integer, format: int64 }
+        retry_period_ms: { type: integer, format: int64 }
+        drain_timeout_ms: { type: integer, format: int64 }
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: { type: string }
