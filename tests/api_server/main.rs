@@ -3,6 +3,7 @@
 //! These tests mostly wait, so they are one binary that shares one control plane, and
 //! `scripts/test` runs dozens at once.
 
+mod app;
 mod bad_starts;
 mod checks;
 mod configuration;

@@ -6,3 +6,4 @@
 mod client_go;
 mod installer;
 mod prometheus;
+mod recipes;

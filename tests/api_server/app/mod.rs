@@ -1,0 +1,73 @@
+//! What the app in the pod sees and does.
+
+mod commands;
+mod drop_in;
+mod exec;
+mod guards;
+mod health_gate;
+mod holds;
+mod openapi;
+mod push;
+pub mod server;
+mod step_down;
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::process::Command;
+
+use rig::{PATIENCE, Response, Rig, Sidecar, Value, wait_for};
+
+/// A leader whose holds outlast any wait of a test, so that only ending them lets it hand over.
+fn patient_leader(rig: &Rig) -> Sidecar {
+    let timings = ["--lease-duration=600s", "--drain-timeout=600s"];
+    let sidecar = rig.sidecar("a").args(timings).start();
+    sidecar.wait_to_lead();
+    sidecar
+}
+
+/// Asks until the claim has room for the hold, which on a busy machine it may not have at once.
+#[track_caller]
+fn hold(sidecar: &Sidecar, name: &str, length: &str) -> Value {
+    let path = format!("/holds/{name}?for={length}");
+    let granted = || Some(sidecar.api().call("PUT", &path)).filter(|answer| answer.status != 409);
+    wait_for("the hold is granted", granted).ok()
+}
+
+fn step_down(sidecar: &Sidecar, query: &str) -> Response {
+    sidecar.api().call("POST", &format!("/step-down?{query}"))
+}
+
+/// A subcommand, pointed at this sidecar.
+fn leasehold(sidecar: &Sidecar, subcommand: &str) -> Command {
+    let mut command = sidecar.command();
+    command.args([
+        subcommand,
+        "--sidecar",
+        &sidecar.api().address().to_string(),
+    ]);
+    command
+}
+
+/// A request that has been sent, on a connection of its own.
+struct Sent(TcpStream);
+
+impl Sent {
+    fn to(listener: SocketAddr, request: &str) -> Self {
+        Self::on(TcpStream::connect(listener).unwrap(), request)
+    }
+
+    fn on(mut stream: TcpStream, request: &str) -> Self {
+        let head = format!("{request} HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n");
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(head.as_bytes()).unwrap();
+        Self(stream)
+    }
+
+    fn answer(mut self) -> (u16, Value) {
+        let mut text = String::new();
+        self.0.read_to_string(&mut text).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").expect("an answer");
+        let code = head.split(' ').nth(1).unwrap().parse().unwrap();
+        (code, serde_json::from_str(body).unwrap_or_default())
+    }
+}
