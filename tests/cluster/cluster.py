@@ -223,7 +223,10 @@ class Namespace:
         return eventually(check)
 
     def describe(self) -> str:
-        parts = [self.kubectl("get", "pods,leases,endpointslices,events", "--output", "wide")]
+        parts = [self.kubectl("get", "pods,leases,endpointslices", "--show-labels")]
+        for event in api("GET", f"{self.path}/events?fieldSelector=type=Warning").json()["items"]:
+            if event["reason"] != "MissingClusterDNS":
+                parts.append(f"{event['involvedObject']['name']}: {event['message']}")
         for pod in self.pods():
             parts += [f"--- {pod} {name}\n{pod.log(name)[-4000:]}" for name in pod.containers]
         return "\n".join(parts)

@@ -44,14 +44,14 @@ def test_a_leader_that_loses_the_lease_restarts_nothing(namespace: Namespace) ->
     namespace.kubectl("apply", "--kustomize", "deploy")
     leader, _ = namespace.settled(3)
 
-    to_the_api_server = ["OUTPUT", "-p", "tcp", "--dport", "443", "-j", "DROP"]
-    leader.iptables("--append", *to_the_api_server)
+    for chain, port in ("OUTPUT", "--dport"), ("INPUT", "--sport"):
+        leader.iptables("--append", chain, "--protocol", "tcp", port, "443", "--jump", "DROP")
     successor = namespace.successor_of(leader)
     assert leader.status()["state"] == "unconfirmed"
     assert leader.probe("/readyz/leader").status == 503
     assert leader.probe("/healthz").status == 200
 
-    leader.iptables("--delete", *to_the_api_server)
+    leader.iptables("--flush")
     app_reads(leader, successor)
     assert "lost the lead" in leader.log("leasehold")
     assert [pod.restarts for pod in namespace.pods()] == [0, 0, 0]
@@ -59,7 +59,8 @@ def test_a_leader_that_loses_the_lease_restarts_nothing(namespace: Namespace) ->
 
 @pytest.mark.parametrize("way", ["service", "label", "readiness"])
 def test_the_example_routes_to_the_leader(namespace: Namespace, way: str) -> None:
-    namespace.kubectl("apply", "--kustomize", f"deploy/examples/{way}")
+    # Server-side, as another test may be creating the cluster-scoped label policy just now.
+    namespace.kubectl("apply", "--server-side", "--kustomize", f"deploy/examples/{way}")
     leader, _ = namespace.settled(3)
     with Traffic(namespace.service_ip("leasehold-example"), 80) as traffic:
         traffic.reaches_only(leader)

@@ -15,7 +15,7 @@ def test_the_policy_allows_only_the_elections_labels(namespace: Namespace, sourc
         namespace.helm("install", {"leasehold": {"routing": {"mode": "label"}}})
         lease, replicas = "web", 2
     else:
-        namespace.kubectl("apply", "--kustomize", "deploy/examples/label")
+        namespace.kubectl("apply", "--server-side", "--kustomize", "deploy/examples/label")
         lease, replicas = "leasehold-example", 3
     leader, [caller, *_] = namespace.settled(replicas)
 

@@ -58,7 +58,7 @@ def test_the_lead_moves_before_the_app_exits_only_with_the_step_down(
 def test_a_job_completes_and_releases_the_lease(namespace: Namespace) -> None:
     wait_for_the_lead = ["wget", "-qO-", "http://localhost:4040/leader?wait=leader&timeout=3m"]
     namespace.helm("install", {"kind": "Job", "command": wait_for_the_lead})
-    namespace.kubectl("wait", "--for=condition=Complete", "job/web", "--timeout=5m")
+    namespace.kubectl("wait", "--for=condition=Complete", "job/web", "--timeout=3m")
     assert [pod.manifest["status"]["phase"] for pod in namespace.pods()] == ["Succeeded"] * 2
     assert not namespace.lease().get("holderIdentity")
 
