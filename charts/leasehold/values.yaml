@@ -63,18 +63,17 @@ stepDownOnStop: true
 # Run the app's `command` only while its pod leads.
 exec:
   enabled: false
-  # From SIGTERM to SIGKILL.
+  # From SIGTERM to SIGKILL. It must fit in the lease; 5s needs a lease of 9s.
   stopTimeout: 5s
 
 # Lead only while the app passes this check.
 appHealth:
   # http://localhost:8080/healthz or tcp://localhost:5432
   url: ""
-  # Empty means the sidecar's default.
-  interval: ""
-  timeout: ""
+  interval: 1s
+  timeout: 1s
   # Failures in a row before a leader gives up.
-  threshold: ""
+  threshold: 3
 
 # Record changes of leader as Kubernetes Events.
 events: false

@@ -20,6 +20,7 @@ spec:
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           ports:
             - {name: leasehold, containerPort: 4041}
           startupProbe:

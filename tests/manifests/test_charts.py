@@ -210,6 +210,9 @@ def test_the_library_refuses_what_is_no_workload() -> None:
         (BUDGET, {"kind": "Job"}, "refuse every eviction"),
         ({"podDisruptionBudget": {"enabled": True, "maxUnavailable": 0}}, {}, "every node drain"),
         (EXEC, {}, "give the container app a command"),
+        (EXEC | {"timings": {"leaseDuration": "8s"}}, COMMAND, "stopTimeout of at most"),
+        (EXEC | {"timings": {"drainTimeout": "5s"}}, COMMAND, "stopTimeout of at most 2750ms"),
+        ({"exec": {"enabled": True, "stopTimeout": "9s"}}, COMMAND, "at most 8750ms"),
         (EXEC, COMMAND | {"livenessProbe": PROBE}, "restart every follower"),
         (EXEC, COMMAND | {"startupProbe": PROBE}, "restart every follower"),
         (EXEC, COMMAND | {"readinessProbe": PROBE}, "hang rollouts"),
@@ -251,6 +254,7 @@ def test_the_chart_refuses_with_the_reason(leasehold: Json, values: Json, reason
         (READINESS, {"kind": "StatefulSet", "replicas": 1}),
         (READINESS | EXEC, COMMAND | {"readinessProbe": PROBE}),
         (EXEC | {"appHealth": {"url": "tcp://database:5432"}}, COMMAND),
+        (EXEC | {"timings": {"leaseDuration": "9s"}}, COMMAND),
         ({"timings": {"retryPeriod": "6.5s"}}, {}),
     ],
 )

@@ -1,7 +1,7 @@
 {{/* Fails, with the reason, on whatever would hang or crash after it is installed. */}}
 {{- define "leasehold.refuse" -}}
 {{- include "leasehold.refuseClashes" . }}
-{{- include "leasehold.refuseTimings" .values.timings }}
+{{- include "leasehold.refuseTimings" .values }}
 {{- if ne .values.routing.mode "none" }}{{ include "leasehold.refuseService" . }}{{ end }}
 {{- if eq .values.routing.mode "readiness" }}{{ include "leasehold.refuseStuckRollout" . }}{{ end }}
 {{- if .values.podDisruptionBudget.enabled }}{{ include "leasehold.refuseStuckDrain" . }}{{ end }}
@@ -34,6 +34,8 @@
 {{- end }}
 
 {{- define "leasehold.refuseTimings" -}}
+{{- $exec := .exec }}
+{{- with .timings }}
 {{- $duration := include "leasehold.milliseconds" (.leaseDuration | toString | default "15s") | int }}
 {{- if or (lt $duration 1000) (mod $duration 1000) }}
   {{- fail (printf "leasehold: timings.leaseDuration is %v, but a Lease holds whole seconds, 1 or more" .leaseDuration) }}
@@ -43,8 +45,19 @@
 {{- if ge $deadline $duration }}
   {{- fail (printf "leasehold: timings.renewDeadline is %v, but must be below timings.leaseDuration" .renewDeadline) }}
 {{- end }}
-{{- if and .retryPeriod (gt (include "leasehold.milliseconds" .retryPeriod | mul 2) $deadline) }}
-  {{- fail (printf "leasehold: timings.retryPeriod is %v, but must be at most half the renew deadline of %dms" .retryPeriod $deadline) }}
+{{- $retry := div (mul $duration 2) 15 }}
+{{- with .retryPeriod }}{{ $retry = include "leasehold.milliseconds" . | int }}{{ end }}
+{{- if gt (mul $retry 2) $deadline }}
+  {{- fail (printf "leasehold: timings.retryPeriod is %dms, but must be at most half the renew deadline of %dms" $retry $deadline) }}
+{{- end }}
+{{- if $exec.enabled }}
+  {{- /* The budget that `leasehold exec` works out when it starts. */}}
+  {{- $hold := min (sub $deadline $retry) (include "leasehold.milliseconds" (.drainTimeout | toString | default "20s")) }}
+  {{- $longest := sub $hold (add (min $retry 2000 (div $hold 2)) (min 250 (div $hold 8))) }}
+  {{- if gt (include "leasehold.milliseconds" ($exec.stopTimeout | toString | default "5s") | int) $longest }}
+    {{- fail (printf "leasehold: these timings cover an exec.stopTimeout of at most %dms: shorten it, or lengthen timings.leaseDuration and timings.drainTimeout" $longest) }}
+  {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -38,6 +38,7 @@ env:
   - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
   - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
   - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
+  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
   {{- range $values.extraEnv }}
   - {{ toJson . }}
   {{- end }}
