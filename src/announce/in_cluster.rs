@@ -13,8 +13,10 @@ use crate::cluster::Credentials;
 use crate::config::Announce;
 use crate::sidecar::Handle;
 
-/// For the withdrawal, the label and the last event together, counted from the release.
-const LONGEST_FAREWELL: Duration = Duration::from_secs(3);
+/// After the release, the withdrawal, the label and the last event together get one retry period,
+/// within these bounds.
+const SHORTEST_FAREWELL: Duration = Duration::from_secs(3);
+const LONGEST_FAREWELL: Duration = Duration::from_secs(10);
 
 pub struct InCluster {
     handle: Handle,
@@ -57,7 +59,9 @@ impl InCluster {
                     let _ = task.await;
                 }
             };
-            let _ = tokio::time::timeout(LONGEST_FAREWELL, all).await;
+            let period = self.handle.who().timings.retry_period;
+            let limit = period.clamp(SHORTEST_FAREWELL, LONGEST_FAREWELL);
+            let _ = tokio::time::timeout(limit, all).await;
         }
     }
 }
