@@ -1,0 +1,49 @@
+//! The measurements.
+
+mod faults;
+mod footprint;
+mod http;
+mod scale;
+mod succession;
+
+use crate::figures::Figures;
+use crate::stage::Stage;
+
+pub struct Section {
+    pub name: &'static str,
+    pub company: Company,
+    pub measure: fn(&Stage) -> Figures,
+}
+
+/// What else may run meanwhile.
+#[derive(PartialEq)]
+pub enum Company {
+    /// It times milliseconds, or loads the machine.
+    None,
+    /// It mostly waits, so it runs beside all others that do.
+    OnOnePlane,
+    /// The same, but it freezes its control plane or measures it.
+    OnItsOwnPlane,
+}
+
+const fn section(name: &'static str, company: Company, measure: fn(&Stage) -> Figures) -> Section {
+    Section {
+        name,
+        company,
+        measure,
+    }
+}
+
+pub const SECTIONS: &[Section] = &[
+    section("handover", Company::None, succession::handover),
+    section("crash", Company::None, succession::crash),
+    section("start", Company::None, footprint::start),
+    section("http", Company::None, http::under_load),
+    section("400-leases", Company::None, scale::four_hundred),
+    section("client-go", Company::OnOnePlane, succession::client_go),
+    section("idle", Company::OnOnePlane, footprint::idle),
+    section("quiet", Company::OnOnePlane, faults::none_on_a_short_lease),
+    section("hangs", Company::OnOnePlane, faults::lasting_hangs),
+    section("faults", Company::OnItsOwnPlane, faults::one_of_each),
+    section("40-leases", Company::OnItsOwnPlane, scale::forty),
+];

@@ -1,0 +1,157 @@
+//! How soon there is a new holder, after a release and after a crash.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rig::{Client, Rig, Sidecar, Signal, Value, json, millis, rule, secs, wait_for};
+
+use crate::elector::{Elector, Kind};
+use crate::figures::Figures;
+use crate::lease_watch::LeaseWatch;
+use crate::stage::{Stage, ms, side_by_side, sleep_up_to};
+
+const DEFAULT_LEASE: Duration = secs(15);
+/// client-go polls every 2 to 4.4 s.
+const LONGEST_POLL: Duration = millis(4400);
+/// Before each timed write, so that the floor finds the server as idle as a handover does.
+const REST: Duration = millis(200);
+
+pub fn handover(stage: &Stage) -> Figures {
+    let mut figures = Figures::default();
+    let trials = stage.pick(50, 5);
+    for (count, name) in [(2, "handover.leasehold"), (20, "handover.20")] {
+        stage.say(&format!("{trials} handovers among {count} candidates"));
+        let rig = stage.rig();
+        let pods = candidates(&rig, count);
+        let (watch, mut floor) = (LeaseWatch::of(&rig), Floor::new(&rig));
+        let mut last = watch.next();
+        for _ in 0..trials {
+            sleep(REST);
+            figures.add("floor", ms(floor.write()));
+            sleep(REST);
+            let leader = pods.iter().find(|pod| pod.identity() == last.holder);
+            let leader = leader.expect("one of ours leads").api();
+            leader.call("POST", "/step-down?for=300ms").ok();
+            let (gap, first) = watch.handover(last);
+            figures.add(name, ms(gap));
+            last = first;
+        }
+    }
+    figures
+}
+
+/// One Lease write by a service account, on an open connection.
+struct Floor {
+    client: Client,
+    path: String,
+    lease: Value,
+}
+
+impl Floor {
+    fn new(rig: &Rig) -> Self {
+        let may = rule("coordination.k8s.io", "leases", &["create", "update"], &[]);
+        let client = rig.admin().with_token(&rig.account(&[may]).token());
+        let (path, mut lease) = (rig.lease_path("floor"), rig.lease());
+        lease["metadata"] =
+            json!({"name": "floor", "annotations": lease["metadata"]["annotations"]});
+        let lease = client.put(&path, &lease).ok();
+        Self {
+            client,
+            path,
+            lease,
+        }
+    }
+
+    fn write(&mut self) -> Duration {
+        self.lease["spec"]["leaseTransitions"] = json!(fastrand::u32(..1 << 30));
+        let (body, json) = (
+            self.lease.to_string(),
+            [("content-type", "application/json")],
+        );
+        let sent = Instant::now();
+        let answer = self.client.send("PUT", &self.path, &json, &body);
+        let took = sent.elapsed();
+        self.lease = answer.ok();
+        took
+    }
+}
+
+/// The first leads. None has a proxy in its way.
+pub fn candidates(rig: &Rig, count: usize) -> Vec<Sidecar> {
+    let start = |number| {
+        let pod = rig.sidecar(&format!("pod-{number}")).without_proxy();
+        let pod = pod.start();
+        wait_for("it is ready", || {
+            (pod.probe("/readyz") == 200).then_some(())
+        });
+        pod
+    };
+    let pods: Vec<_> = (0..count).map(start).collect();
+    pods[0].wait_to_lead();
+    pods
+}
+
+pub fn crash(stage: &Stage) -> Figures {
+    let mut figures = Figures::default();
+    let trials = stage.pick(30, 3);
+    stage.say(&format!("{trials} crashes, each on a Lease of its own"));
+    let rigs: Vec<_> = (0..trials).map(|_| stage.rig()).collect();
+    let pairs: Vec<_> = rigs.iter().map(|rig| candidates(rig, 2)).collect();
+    let gaps = side_by_side(rigs.iter().zip(&pairs), |(rig, pods)| {
+        sleep_up_to(stage.pick(secs(10), secs(1)));
+        LeaseWatch::of(rig).failover(|| pods[0].kill())
+    });
+    figures.add_all("crash.leasehold", gaps.into_iter().map(past_expiry));
+    drop(pairs);
+
+    let trials = stage.pick(20, 3);
+    stage.say(&format!("{trials} crashes on a 1 s lease"));
+    for _ in 0..trials {
+        let rig = stage.rig().with_lease_duration(1);
+        let pods = candidates(&rig, 2);
+        let gap = LeaseWatch::of(&rig).failover(|| pods[0].kill());
+        figures.add("crash.1s", ms(gap));
+    }
+    figures
+}
+
+fn past_expiry(since_renewal: Duration) -> f64 {
+    ms(since_renewal) - ms(DEFAULT_LEASE)
+}
+
+/// Its times are seconds, so it can have company.
+pub fn client_go(stage: &Stage) -> Figures {
+    type Trial = fn(&LeaseWatch, &Elector) -> f64;
+    let handover: Trial = |watch, leader| {
+        let last = watch.next();
+        leader.signal(Signal::TERM);
+        ms(watch.handover(last).0)
+    };
+    let crash: Trial = |watch, leader| past_expiry(watch.failover(|| leader.signal(Signal::KILL)));
+    let lanes = [
+        ("handover", handover, stage.pick(50, 3)),
+        ("crash", crash, stage.pick(10, 1)),
+        ("crash", crash, stage.pick(10, 1)),
+    ];
+    let mut figures = Figures::default();
+    for (name, times) in side_by_side(lanes, |(name, trial, count)| {
+        let rig = stage.rig();
+        let mut leader = Elector::leader(&rig, Kind::ClientGo);
+        let mut times = Vec::new();
+        while times.len() < count {
+            let follower = Elector::start(&rig, Kind::ClientGo);
+            // Past its first polls, so that the moment has no tie to them.
+            sleep(secs(2));
+            sleep_up_to(LONGEST_POLL);
+            times.push(trial(&LeaseWatch::of(&rig), &leader));
+            leader = follower;
+            if times.len() % 10 == 0 {
+                stage.say(&format!("{name}: {} of {count}", times.len()));
+            }
+        }
+        (name, times)
+    }) {
+        figures.add_all(Kind::ClientGo.key(name), times);
+    }
+    figures
+}
