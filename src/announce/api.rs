@@ -13,8 +13,8 @@ use crate::cluster::{Client, Credentials, Failure, Progress, Reuse, WatchStream}
 use crate::election::{Moment, Version};
 use crate::sidecar::{Handle, Snapshot};
 
-/// A request is given four times what the last one took, within these bounds. So a hung one is
-/// soon sent again, and a slow server is still waited for.
+/// A request is given a few times what the last of its kind took, within these bounds. So a hung
+/// one is soon sent again, and a slow server or admission webhook is still waited for.
 const SHORTEST_PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(30);
 /// A connection that has been idle for longer may have died unnoticed.
@@ -59,7 +59,6 @@ pub struct Api {
 
 #[derive(Default)]
 struct Pace {
-    patience: Duration,
     reuse_until: Moment,
     next_turn: Moment,
 }
@@ -78,6 +77,8 @@ impl Api {
             api: self.clone(),
             path: rule.path(namespace),
             rule,
+            read_patience: Mutex::default(),
+            write_patience: Mutex::default(),
         }
     }
 
@@ -100,21 +101,22 @@ impl Api {
 
     async fn attempt<T, F: Future<Output = Result<T, Failure>>>(
         &self,
+        patience: &Mutex<Duration>,
         request: impl FnOnce(Reuse, Progress) -> F,
     ) -> Result<T, Failure> {
         self.turn().await;
         let (sent, progress) = (clock::now(), Progress::default());
-        let patience = (self.pace().patience).clamp(SHORTEST_PATIENCE, LONGEST_PATIENCE);
+        let limit = (*lock(patience)).clamp(SHORTEST_PATIENCE, LONGEST_PATIENCE);
         let reuse = if sent < self.pace().reuse_until {
             Reuse::Newest
         } else {
             Reuse::Never
         };
         let outcome = progress
-            .within(patience, request(reuse, progress.clone()))
+            .within(limit, request(reuse, progress.clone()))
             .await;
         let (now, mut pace) = (clock::now(), self.pace());
-        (pace.patience, pace.reuse_until) = match outcome {
+        (*lock(patience), pace.reuse_until) = match outcome {
             Ok(_) | Err(Failure::Refused(_)) => (now.since(sent) * 4, now + TRUSTED_IDLENESS),
             Err(_) => (now.since(sent) * 2, Moment::AT_ONCE),
         };
@@ -122,8 +124,12 @@ impl Api {
     }
 
     fn pace(&self) -> MutexGuard<'_, Pace> {
-        self.pace.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.pace)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether the election has been waiting for the API server for longer than it ever should.
@@ -141,6 +147,8 @@ pub struct Objects {
     api: Api,
     rule: Rule,
     path: String,
+    read_patience: Mutex<Duration>,
+    write_patience: Mutex<Duration>,
 }
 
 impl Objects {
@@ -192,9 +200,11 @@ impl Objects {
             length.as_secs()
         );
         let request = self.request(&Method::GET, &query, JSON, None)?;
-        let opened = self.api.attempt(|reuse, progress| async move {
-            self.api.client.watch(request, reuse, &progress).await
-        });
+        let opened = self
+            .api
+            .attempt(&self.read_patience, |reuse, progress| async move {
+                self.api.client.watch(request, reuse, &progress).await
+            });
         opened
             .await
             .map_err(|failure| self.problem("watch", &failure))
@@ -208,14 +218,17 @@ impl Objects {
         body: Option<&Value>,
     ) -> Result<Value, Problem> {
         let request = self.request(&method, &target, format, body)?;
-        let answer = self.api.attempt(|reuse, progress| async move {
+        let (verb, patience) = match body {
+            Some(_) => ("write", &self.write_patience),
+            None => ("read", &self.read_patience),
+        };
+        let answer = self.api.attempt(patience, |reuse, progress| async move {
             let body = self.api.client.send(request, reuse, &progress).await?;
             serde_json::from_slice(&body)
                 .ok()
                 .filter(|object: &Value| version(object) > 0)
                 .ok_or_else(|| Failure::Garbled("not from an API server".into()))
         });
-        let verb = if body.is_some() { "write" } else { "read" };
         answer.await.map_err(|failure| self.problem(verb, &failure))
     }
 

@@ -194,6 +194,15 @@ fn an_old_leaders_late_removal_does_not_undo_its_successor() {
 }
 
 #[test]
+fn slow_writes_are_waited_for_though_reads_are_fast() {
+    let rig = patient_rig();
+    let a = pod(&rig, "a", json!({})).build();
+    a.proxy().always(is_routing_write, Fault::Late(secs(3)));
+    a.start();
+    a.wait_for_log("labelled a pod");
+}
+
+#[test]
 fn a_new_pod_with_our_name_is_not_labelled() {
     let rig = rig();
     let a = pod(&rig, "a", json!({})).env("POD_UID", "earlier").start();
