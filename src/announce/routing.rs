@@ -10,7 +10,7 @@
 //! compared, so neither an edit nor an etcd restore can lock a leader out.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use tracing::{debug, info, warn};
@@ -23,7 +23,7 @@ use crate::status::Cause;
 
 /// Races lost in a row before we slow down.
 const MOST_RACES: u32 = 3;
-/// Failures in a row that are trouble, even if each might pass.
+/// Failures that might pass are trouble after this many in a row, and a lease duration.
 const MOST_FAILURES: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub async fn still_leading(handle: &Handle, token: Version) {
     }
 }
 
-/// Returns when the election has ended, and its last standing has been applied or tried.
+/// Returns when the election has ended, and its last standing has been applied or refused.
 pub async fn follow(mut route: impl Route, mut reporter: Reporter) {
     let handle = reporter.handle.clone();
     loop {
@@ -95,11 +95,12 @@ async fn leaves(handle: &Handle, standing: Option<Standing>) {
 
 async fn keep_applied(route: &mut impl Route, standing: Standing, reporter: &mut Reporter) {
     let handle = reporter.handle.clone();
-    let (mut races, mut failures) = (0, 0_u32);
+    let timings = handle.who().timings;
+    let (mut races, mut failures, mut first_failure) = (0, 0_u32, None);
     loop {
         let problem = match route.apply(standing).await {
             Ok(()) => {
-                (races, failures) = (0, 0);
+                (races, failures, first_failure) = (0, 0, None);
                 reporter.set(None).await;
                 if !matches!(standing, Standing::Leader(_)) {
                     return;
@@ -115,14 +116,15 @@ async fn keep_applied(route: &mut impl Route, standing: Standing, reporter: &mut
             continue;
         }
         failures = failures.saturating_add(1);
+        let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
+        let persists = failures >= MOST_FAILURES && failing_for >= timings.lease_duration;
         // In an outage, the election's own diagnosis says it all.
-        if problem.lasting || failures >= MOST_FAILURES && !struggles(&handle.snapshots().borrow())
-        {
+        if problem.lasting || persists && !struggles(&handle.snapshots().borrow()) {
             reporter.set(Some(problem.message)).await;
         }
         tokio::select! {
-            () = tokio::time::sleep(backoff(handle.who().timings.beat(), failures)) => {}
-            () = handle.ended() => return,
+            () = tokio::time::sleep(backoff(timings.beat(), failures)) => {}
+            () = handle.ended(), if problem.lasting => return,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! `--events`.
 
+use std::time::Instant;
+
 use rig::{Fault, Request, Rig, SidecarBuilder, Value, json, rule, wait_for};
 
 use crate::quick_rig;
-use crate::routing::{is_routing, patient_rig};
+use crate::routing::{assert_no_complaint, is_routing, patient_rig};
 
 fn recorder<'a>(rig: &'a Rig, id: &str) -> SidecarBuilder<'a> {
     let sidecar = rig.sidecar(id).args(["--events"]);
@@ -43,7 +45,7 @@ fn leading_and_stepping_down_at_the_exit_are_recorded_on_the_pod() {
     assert!(message(&events[1]).ends_with("signal"));
     assert_eq!(events[0]["involvedObject"]["name"], "a");
     assert_eq!(events[0]["related"]["name"], "web");
-    a.assert_quiet();
+    assert_no_complaint(&a);
 }
 
 #[test]
@@ -75,13 +77,14 @@ fn an_event_whose_answer_is_lost_is_recorded_once() {
         attempts.find(|it| it.status == Some(409)).map(drop)
     });
     assert_eq!(reasons(&wait_for_events(&rig, 1)), ["BecameLeader"]);
-    a.assert_quiet();
+    assert_no_complaint(&a);
 }
 
 #[test]
 fn flapping_is_cut_down_to_the_latest_change() {
     let rig = patient_rig();
     let a = recorder(&rig, "a").start();
+    let start = Instant::now();
     let time = "2020-01-01T00:00:00.000000Z";
     let release = json!({"leaseDurationSeconds": 1, "acquireTime": time, "renewTime": time});
     let rival = json!({"holderIdentity": "other", "leaseDurationSeconds": 120});
@@ -91,12 +94,13 @@ fn flapping_is_cut_down_to_the_latest_change() {
         a.wait_to_follow("other");
         rig.edit_lease(|lease| lease["spec"] = release.clone());
     }
-    let latest = format!("token {} (", a.wait_to_lead());
+    let latest = format!("token {}", a.wait_to_lead());
     let events = wait_for("the latest change is recorded", || {
         let events = wait_for_events(&rig, 11);
         message(events.last()?).contains(&latest).then_some(events)
     });
-    assert!(events.len() < 17, "{:?}", reasons(&events));
+    let allowed = 11 + start.elapsed().as_secs() as usize / 30;
+    assert!(events.len() <= allowed, "{:?}", reasons(&events));
 }
 
 #[test]

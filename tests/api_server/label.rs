@@ -5,7 +5,8 @@ use std::time::Instant;
 use rig::{Fault, Request, Rig, Sidecar, SidecarBuilder, Value, json, rule, secs, stays, wait};
 
 use crate::routing::{
-    deliver, is_routing, is_routing_write, patient_rig, step_down, wait_for_routing_trouble,
+    assert_no_complaint, deliver, is_routing, is_routing_write, patient_rig, step_down,
+    wait_for_routing_trouble,
 };
 use crate::{quick_rig, rig};
 
@@ -67,15 +68,16 @@ fn the_label_moves_with_a_handover() {
     assert_eq!(a.terminate(), Some(0));
     wait_for_label(&rig, "b", "leader");
     wait_for_label(&rig, "a", "follower");
-    a.assert_quiet();
-    b.assert_quiet();
+    assert_no_complaint(&a);
+    assert_no_complaint(&b);
 }
 
 #[test]
-fn a_lone_leader_clears_its_label_at_the_exit() {
+fn a_lone_leader_clears_its_label_at_the_exit_and_tries_twice() {
     let rig = patient_rig();
     let a = pod(&rig, "a", json!({})).start();
     wait_for_label(&rig, "a", "leader");
+    a.proxy().once(writes("follower"), Fault::Drop);
     assert_eq!(a.terminate(), Some(0));
     wait_for_label(&rig, "a", "follower");
 }

@@ -49,6 +49,15 @@ pub fn wait_for_routing_trouble(sidecar: &Sidecar, words: &str) {
     });
 }
 
+/// What the election itself says of a busy machine is left to its own tests.
+#[track_caller]
+pub fn assert_no_complaint(sidecar: &Sidecar) {
+    for message in ["cannot route to the leader", "cannot record events"] {
+        let lines = sidecar.logged(message);
+        assert!(lines.is_empty(), "{lines:#?}");
+    }
+}
+
 #[track_caller]
 pub fn wait_for_no_trouble(sidecar: &Sidecar) {
     sidecar.wait_until("reports nothing", |status| status.cause().is_none());

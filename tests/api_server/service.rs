@@ -7,8 +7,8 @@ use rig::{
 };
 
 use crate::routing::{
-    deliver, is_routing, is_routing_write, patient_rig, service_rule, slices_rule, step_down,
-    wait_for_no_trouble, wait_for_routing_trouble,
+    assert_no_complaint, deliver, is_routing, is_routing_write, patient_rig, service_rule,
+    slices_rule, step_down, wait_for_no_trouble, wait_for_routing_trouble,
 };
 use crate::{quick_rig, rig};
 
@@ -106,7 +106,7 @@ fn the_slice_has_the_services_ports_and_belongs_to_it() {
     assert_eq!(endpoint["targetRef"]["name"], "a");
     assert_eq!(endpoint["nodeName"], "node-1");
     assert_eq!(rig.admin().get(&slice_path(&rig, "ipv6")).status, 404);
-    a.assert_quiet();
+    assert_no_complaint(&a);
 }
 
 #[test]
@@ -122,8 +122,8 @@ fn a_handover_is_one_write() {
     let mut writes = b.proxy().requests();
     writes.retain(|request| is_routing_write(request) && request.status == Some(200));
     assert_eq!(writes.len(), 1, "{writes:?}");
-    a.assert_quiet();
-    b.assert_quiet();
+    assert_no_complaint(&a);
+    assert_no_complaint(&b);
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn a_successor_repairs_edits_and_deletions() {
 
     rig.admin().delete(&path).ok();
     wait_for_address(&rig, B);
-    b.assert_quiet();
+    assert_no_complaint(&b);
 }
 
 #[test]
@@ -233,7 +233,7 @@ fn a_hung_write_is_sent_again() {
     a.start();
     trap.wait();
     wait_for_address(&rig, A);
-    a.assert_quiet();
+    assert_no_complaint(&a);
 }
 
 #[test]
@@ -257,7 +257,7 @@ fn the_exit_withdraws_the_pod_after_the_release() {
     let requests = a.proxy().requests();
     let release = requests.iter().rposition(Request::is_release);
     assert!(release.is_some() && release < requests.iter().rposition(is_slice_update));
-    a.assert_quiet();
+    assert_no_complaint(&a);
 }
 
 #[test]

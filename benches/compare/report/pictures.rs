@@ -52,7 +52,7 @@ fn paint(colour: &str, opacity: f64) -> String {
 pub fn trials(figures: &Figures) -> Option<String> {
     figures.samples("handover.leasehold")?;
     let release = [
-        ("one Lease write", "floor", INK),
+        ("one Lease write", "handover.leasehold.floor", INK),
         ("leasehold", "handover.leasehold", OURS),
         ("leasehold, 20 candidates", "handover.20", OURS),
         ("client-go", "handover.client-go", THEIRS),
@@ -78,7 +78,7 @@ pub fn trials(figures: &Figures) -> Option<String> {
             y += 28.0;
             svg.text((186.0, y), INK, END, label);
             for at in samples.iter().copied().map(x) {
-                svg.bar((at - 1.0, at + 1.0), y - 11.0, 12.0, &paint(colour, 0.4));
+                svg.bar((at - 1.0, at + 1.0), y - 11.0, 12.0, &paint(colour, 0.55));
             }
             let at = x(median);
             svg.bar((at - 1.5, at + 1.5), y - 16.0, 22.0, &paint(colour, 1.0));

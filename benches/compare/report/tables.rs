@@ -122,10 +122,11 @@ fn targets(figures: &Figures) -> String {
 }
 
 fn near_the_floor(figures: &Figures, name: &str, most: f64) -> Cells {
-    let ratio = figures.median(name)? / figures.median("floor")?;
+    let floor = format!("{name}.floor");
+    let ratio = figures.median(name)? / figures.median(&floor)?;
     Some((
-        format!("{}: {ratio:.2} ×", spread(figures, name)?),
-        format!("one Lease write: {}", spread(figures, "floor")?),
+        format!("{ratio:.2} ×: {}", spread(figures, name)?),
+        format!("one Lease write: {}", spread(figures, &floor)?),
         ratio <= most,
     ))
 }
@@ -148,7 +149,7 @@ fn client_go(result: Option<String>) -> String {
 fn spread(figures: &Figures, name: &str) -> Option<String> {
     let (median, worst) = (time(figures.median(name)?), time(figures.max(name)?));
     let trials = figures.samples(name)?.len();
-    Some(format!("{median} / {worst} of {trials}"))
+    Some(format!("{median} / {worst} (n = {trials})"))
 }
 
 fn length(figures: &Figures, section: &str) -> Option<String> {

@@ -60,6 +60,8 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     let (length, cpu_after) = (since.elapsed(), cpu());
     let (writes, after) = (watch.so_far(), Totals::of(&pods));
 
+    let last = writes.last().expect("the watch told of renewals");
+    assert!(last.at + secs(15) > since + length, "the watch ended early");
     let moved = |write: &&Write| {
         let earlier = holders.insert(write.namespace.clone(), write.holder.clone());
         earlier.as_ref() != Some(&write.holder)

@@ -27,7 +27,7 @@ pub fn handover(stage: &Stage) -> Figures {
         let mut last = watch.next();
         for _ in 0..trials {
             sleep(REST);
-            figures.add("floor", ms(floor.write()));
+            figures.add(format!("{name}.floor"), ms(floor.write()));
             sleep(REST);
             let leader = pods.iter().find(|pod| pod.identity() == last.holder);
             let leader = leader.expect("one of ours leads").api();
