@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tracing::{debug, error, info, warn};
 
-use super::story::Happening;
+use super::story::{Ending, Happening};
 use crate::cluster::diagnosis::Outcome;
 use crate::election::Moment;
 use crate::sidecar::Snapshot;
@@ -16,19 +16,21 @@ const ERROR_REPEAT: Duration = Duration::from_secs(10 * 60);
 pub struct Journal {
     last_error: Option<(Cause, Moment)>,
     refused_since: Option<Moment>,
+    untold_outage: bool,
     told_of_polling: bool,
 }
 
 impl Journal {
-    pub fn tell(&self, happening: &Happening) {
+    pub fn tell(&mut self, happening: &Happening) {
         match happening {
             Happening::BecameLeader { token, resumed } => {
                 info!(fencing_token = token, resumed, "became leader")
             }
             Happening::Following { name } => info!(leader = name, "following"),
             Happening::SteppedDown(reason) => info!(reason = reason.name(), "stepped down"),
-            Happening::HandedOver { released: true } => info!("released the Lease"),
-            Happening::HandedOver { released: false } => {
+            Happening::HandedOver(Ending::Released) => info!("released the Lease"),
+            Happening::HandedOver(Ending::Succeeded) => info!("another pod holds the Lease now"),
+            Happening::HandedOver(Ending::Unconfirmed) => {
                 info!("no release was confirmed, so the Lease may have to expire")
             }
             Happening::AtRisk { left, trouble } => {
@@ -40,15 +42,8 @@ impl Journal {
                 );
             }
             Happening::Lost { cause, message } => warn!(cause, detail = message, "lost the lead"),
-            // `review` tells of it, as an error.
-            Happening::CannotTakePart(trouble) if needs_a_person(trouble) => {}
-            Happening::CannotTakePart(trouble) => {
-                warn!(
-                    cause = trouble.cause.name(),
-                    detail = trouble.message,
-                    "cannot take part in the election"
-                );
-            }
+            // `review` tells of it, as a warning or as an error.
+            Happening::CannotTakePart(_) => self.untold_outage = true,
             Happening::Recovered { outage } => info!(outage_ms = millis(*outage), "recovered"),
         }
     }
@@ -65,6 +60,16 @@ impl Journal {
         let lasting = self
             .refused_since
             .is_some_and(|since| now.since(since) >= snapshot.who.timings.beat() * 2);
+        if (refusal.is_none() || lasting)
+            && std::mem::take(&mut self.untold_outage)
+            && let Some(trouble) = snapshot.trouble.as_ref().filter(|_| !lasting)
+        {
+            warn!(
+                cause = trouble.cause.name(),
+                detail = trouble.message,
+                "cannot take part in the election"
+            );
+        }
         if let Some(trouble) = refusal.filter(|_| lasting)
             && self
                 .last_error

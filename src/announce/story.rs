@@ -23,9 +23,7 @@ pub enum Happening {
     },
     SteppedDown(Reason),
     /// The end of a handover that began with us as the holder.
-    HandedOver {
-        released: bool,
-    },
+    HandedOver(Ending),
     AtRisk {
         left: Duration,
         trouble: Trouble,
@@ -39,6 +37,14 @@ pub enum Happening {
     Recovered {
         outage: Duration,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Released,
+    /// Another holds the Lease, whether or not our release got through first.
+    Succeeded,
+    Unconfirmed,
 }
 
 #[derive(Default)]
@@ -59,6 +65,7 @@ impl Story {
         self.tell_of_outage(snapshot, now, &mut happened);
         self.tell_of_us(snapshot, now, &mut happened);
         if let Some(rival) = &snapshot.report.rival
+            && rival.identity != snapshot.who.me.identity
             && self.followed.replace(rival.identity.clone()).as_ref() != Some(&rival.identity)
         {
             happened.push(Happening::Following {
@@ -97,6 +104,9 @@ impl Story {
             }
             (None, _) if was_leading => {
                 let message = match &report.rival {
+                    Some(rival) if rival.identity == snapshot.who.me.identity => {
+                        "somebody else wrote the Lease under our identity".to_owned()
+                    }
                     Some(rival) => {
                         format!("the Lease was changed to name {}", clip(&rival.identity))
                     }
@@ -110,9 +120,13 @@ impl Story {
             _ => {}
         }
         if !matches!(role, Role::GivingUp(_)) && std::mem::take(&mut self.handing_over) {
-            happened.push(Happening::HandedOver {
-                released: report.released || report.rival.is_some(),
-            });
+            happened.push(Happening::HandedOver(
+                match (report.released, &report.rival) {
+                    (true, _) => Ending::Released,
+                    (false, Some(_)) => Ending::Succeeded,
+                    (false, None) => Ending::Unconfirmed,
+                },
+            ));
         }
     }
 

@@ -126,7 +126,7 @@ impl Diagnosis {
         stuck.or_else(|| report.blocked_for.map(|wait| self.blocked(wait)))
     }
 
-    pub fn blocked(&self, wait: Duration) -> Trouble {
+    fn blocked(&self, wait: Duration) -> Trouble {
         let LeaseName { namespace, name } = &self.lease;
         Cause::Blocked.because(format!(
             "the Lease's holder is silent, and its record asks for a wait of {}; if it is gone for \

@@ -47,7 +47,11 @@ impl Failure {
     pub(super) fn from_transport(phase: Phase, error: &(dyn Error + 'static)) -> Self {
         let is_tls = std::iter::successors(Some(error), |error| (*error).source())
             .filter_map(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref())
-            .any(|cause| cause.is::<rustls::Error>());
+            .filter_map(|cause| cause.downcast_ref::<rustls::Error>())
+            // TLS 1.3 refuses a client's certificate with an alert after the handshake.
+            .any(|cause| {
+                phase == Phase::Handshaking || matches!(cause, rustls::Error::AlertReceived(_))
+            });
         if is_tls {
             Self::Tls(explain(error))
         } else {

@@ -16,10 +16,11 @@ use crate::cluster::{Client, Failure, Leases, Progress, Reuse, Verb};
 use crate::config::duration::show;
 use crate::config::{Config, ConfigError, SidecarFlags};
 use crate::election::{Answer, Call, Draft, Lease, Notes, Spec};
-use crate::status::Trouble;
+use crate::status::{Cause, Trouble};
 use crate::text::clip;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MOST_DRY_RUNS: usize = 3;
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
 
 pub fn run(flags: SidecarFlags) -> Result<ExitCode, ConfigError> {
@@ -68,10 +69,7 @@ impl Doctor {
             ),
         );
 
-        let lease = match self.attempt("read", Call::Read).await? {
-            Answer::Found(lease) => Some(lease),
-            _ => None,
-        };
+        let lease = self.read_lease().await?;
         let holder = match lease.as_ref().map(|lease| &lease.spec.holder) {
             Some(Some(holder)) => format!("is held by {}", clip(holder)),
             Some(None) => "has no holder".to_owned(),
@@ -83,18 +81,36 @@ impl Doctor {
             &format!("the Lease {} {holder}", self.config.lease),
         );
 
-        if self
-            .attempt("write", self.dry_run(lease.clone()))
-            .await
-            .is_some()
-        {
-            print("ok", "write", "a dry run got through");
-        }
+        self.check_write(lease.clone()).await;
         self.check_create().await;
         self.check_watch().await;
         self.check_latency();
         self.check_timings(lease.as_ref());
         self.check_announcements().await
+    }
+
+    /// A conflict comes before admission, so it settles nothing.
+    async fn check_write(&mut self, mut lease: Option<Lease>) -> Option<()> {
+        for _ in 0..MOST_DRY_RUNS {
+            if let Answer::Passed = self.attempt("write", self.dry_run(lease)).await? {
+                print("ok", "write", "a dry run got through");
+                return Some(());
+            }
+            lease = self.read_lease().await?;
+        }
+        print(
+            "note",
+            "write",
+            "it is allowed, but a renewal overtook every dry run",
+        );
+        Some(())
+    }
+
+    async fn read_lease(&mut self) -> Option<Option<Lease>> {
+        Some(match self.attempt("read", Call::Read).await? {
+            Answer::Found(lease) => Some(lease),
+            _ => None,
+        })
     }
 
     fn dry_run(&self, base: Option<Lease>) -> Call {
@@ -183,7 +199,12 @@ impl Doctor {
         let foreign =
             lease.is_some_and(|lease| lease.spec.holder.is_some() && lease.notes.id.is_none());
         if asked > timings.longest_sane_wait() {
-            return self.fail_with("timings", self.diagnosis.blocked(asked));
+            let why = format!(
+                "the Lease asks for a wait of {}, so we would be blocked for that long if its holder went silent; \
+                 match --lease-duration to the holder's or, once that is gone for good, delete the Lease",
+                show(asked)
+            );
+            return self.fail_with("timings", Cause::Blocked.because(why));
         }
         print(
             "ok",

@@ -104,7 +104,7 @@ impl Election {
                 let until = now + self.timings.grace();
                 handover.stage = Stage::Releasing { until };
                 if may_hold {
-                    self.traffic.progress();
+                    self.pace.settled();
                 }
                 until
             }

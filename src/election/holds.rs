@@ -48,7 +48,7 @@ impl Holds {
 
 impl Election {
     /// Starts or extends a hold; it never shortens one. A hold fits in the claim, so it is kept
-    /// even if this process dies the next instant.
+    /// even if this process dies the next instant. `Duration::MAX` asks for all that fits.
     pub fn hold(&mut self, now: Moment, name: &str, length: Duration) -> Result<Grant, Denial> {
         self.holds.named.retain(|_, until| *until > now);
         let tenure = self
@@ -63,6 +63,11 @@ impl Election {
             (Some(_), None) => return Err(Denial::Draining),
         };
         let longest = tenure.claim_until.min(drain_ends).since(now);
+        let length = if length == Duration::MAX {
+            longest
+        } else {
+            length
+        };
         if length > longest {
             return Err(Denial::TooLong { longest });
         }

@@ -5,17 +5,19 @@
 //! across an etcd restore, for a candidate that finds the Lease missing and cannot know of the
 //! leader, or for an app that is paused between asking and acting: see `docs/guarantees.md`.
 
+mod answers;
+mod flights;
 mod handover;
 mod holds;
 mod lookout;
 mod messages;
+mod pace;
 mod plan;
 mod record;
 mod report;
 #[cfg(test)]
 mod tests;
 mod time;
-mod traffic;
 mod view;
 mod watch;
 mod writes;
@@ -30,10 +32,10 @@ pub use record::{Lease, Notes, Spec, Version};
 pub use report::{Report, Rival, Role};
 pub use time::{Moment, Stamp, Timings};
 
+use flights::Lane;
 use handover::{Candidacy, Handover};
 use plan::Need;
-use traffic::{Flight, Kind, Lane};
-use view::{Access, View};
+use view::View;
 
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -70,13 +72,14 @@ pub struct Election {
     view: Option<View>,
     writes: writes::Writes,
     tenure: Option<Tenure>,
-    may_write: bool,
+    permission: answers::Permission,
 
     candidacy: Candidacy,
     holds: holds::Holds,
     handover: Option<Handover>,
 
-    traffic: traffic::Traffic,
+    flights: flights::Flights,
+    pace: pace::Pace,
     watch: watch::Watch,
     lookout: lookout::Lookout,
 }
@@ -91,7 +94,7 @@ impl Election {
             view: None,
             writes: Default::default(),
             tenure: None,
-            may_write: false,
+            permission: Default::default(),
             candidacy: Candidacy {
                 fitness,
                 paused_until: Moment::AT_ONCE,
@@ -99,7 +102,8 @@ impl Election {
             },
             holds: Default::default(),
             handover: None,
-            traffic: traffic::Traffic::new(timings),
+            flights: Default::default(),
+            pace: pace::Pace::new(timings),
             watch: watch::Watch::new(),
             lookout: Default::default(),
         }
@@ -107,11 +111,7 @@ impl Election {
 
     pub fn handle(&mut self, now: Moment, input: Input) {
         match input {
-            Input::Answer(id, answer) => {
-                if let Some(flight) = self.traffic.land(id) {
-                    self.handle_answer(now, id, flight, answer);
-                }
-            }
+            Input::Answer(id, answer) => self.handle_answer(now, id, answer),
             Input::Watch(id, WatchEvent::Stored(lease)) => {
                 self.watch.heard(now, id);
                 let version = lease.version;
@@ -142,29 +142,28 @@ impl Election {
         }
 
         let plan = self.plan(now);
-        self.traffic.set_overdue(now, plan.at <= now);
-        self.traffic.drop_useless(now, &mut step);
-        if plan.at.max(self.traffic.next_attempt()) <= now {
-            let (id, gap) = (self.traffic.new_id(), self.gap(now));
-            let call = self.call_for(plan.need, id, now, wall);
-            self.traffic.attempt(now, id, call, gap, &mut step);
+        self.pace.set_overdue(now, plan.at <= now);
+        self.flights.drop_useless(now, plan.at <= now, &mut step);
+        if self.tenure.is_some() || self.record_is_ours() {
+            self.pace.keep_claim_in_reach(now);
         }
-        if self.traffic.next_probe() <= now {
-            let read = (plan.need != Need::Read).then_some(Call::Read);
-            self.traffic
-                .probe(now, [Call::Ping].into_iter().chain(read), &mut step);
+        if plan.at.max(self.pace.next_attempt()) <= now {
+            self.attempt(now, wall, plan.need, &mut step);
+        }
+        if self.pace.next_probe() <= now {
+            self.probe(now, plan.need, &mut step);
         }
         if self.watch_opens_at() <= now {
             let known = self.view.as_ref().filter(|view| view.lease.is_some());
             let known = known.map_or(0, |view| view.version);
             self.watch
-                .open(now, self.traffic.new_id(), known, &self.timings, &mut step);
+                .open(now, self.flights.new_id(), known, &self.timings, &mut step);
         }
 
         let deadlines = [
-            plan.at.max(self.traffic.next_attempt()),
-            self.traffic.next_probe(),
-            self.traffic.next_deadline(),
+            plan.at.max(self.pace.next_attempt()),
+            self.pace.next_probe(),
+            self.flights.next_deadline(),
             self.watch_opens_at(),
             self.next_change(now),
             handover_at,
@@ -173,78 +172,62 @@ impl Election {
         step
     }
 
-    fn handle_answer(&mut self, now: Moment, id: RequestId, flight: Flight, answer: Answer) {
-        if flight.kind != Kind::Other && !matches!(answer, Answer::Failed { .. }) {
-            (self.traffic.failing, self.traffic.answered) = (false, now);
-            if flight.kind != Kind::Write && self.traffic.is_struggling(now) {
-                self.lookout.recovered(now);
-            }
+    fn attempt(&mut self, now: Moment, wall: Stamp, need: Need, step: &mut Step) {
+        // Before a takeover we waited like any follower, so another may have led meanwhile.
+        // A release may commit at any time from now on. Writes still in flight need no such care:
+        // they have the same base, so if one of them commits, the release cannot.
+        if matches!(need, Need::Take | Need::Release) {
+            self.tenure = None;
         }
-        match answer {
-            Answer::Found(lease) => self.handle_lease(now, flight, Some(lease)),
-            Answer::Missing => self.handle_lease(now, flight, None),
-            Answer::Passed if flight.kind == Kind::DryRun => self.handle_dry_run(now, flight),
-            Answer::Passed => {}
-            Answer::Conflict => self.handle_conflict(now, flight),
-            Answer::Failed {
-                may_commit,
-                retry_after,
-            } => {
-                if !may_commit {
-                    self.writes.refused(id);
-                }
-                let holding = self.tenure.is_some() || self.record_is_ours();
-                self.traffic.failure(now, retry_after, holding);
-            }
+        let (id, stamp) = (self.flights.new_id(), self.writes.unused_stamp(wall));
+        if matches!(need, Need::Take | Need::Renew) {
+            self.writes.sent(id, stamp, now);
         }
+        let new_connection = self.pace.is_unanswered();
+        let twin = new_connection && self.flights.any_current_attempt();
+        let request = Request {
+            id,
+            call: self.call_for(need, stamp),
+            new_connection,
+            twin,
+        };
+        self.flights.launch(
+            request,
+            Lane::Attempt,
+            now + self.timings.renew_deadline,
+            step,
+        );
+        let gap = self.gap(now);
+        self.pace.attempted(now + gap);
     }
 
-    fn handle_lease(&mut self, now: Moment, flight: Flight, lease: Option<Lease>) {
-        if flight.current && flight.lane == Lane::Attempt {
-            self.traffic.nothing_new();
-        }
-        self.hear_answer(now, lease, flight.current);
-    }
-
-    fn handle_dry_run(&mut self, now: Moment, flight: Flight) {
-        self.may_write = true;
-        if let Some(view) = self.view.as_mut().filter(|_| flight.current) {
-            self.traffic.progress();
-            view.checked = now;
-            if let Access::Taken { until } = view.access {
-                self.lookout.dry_run_passed(now, until, &self.timings);
-            }
-        }
-    }
-
-    fn handle_conflict(&mut self, now: Moment, flight: Flight) {
-        // The server checks permission before it compares versions.
-        self.may_write = true;
-        if flight.current {
-            // The watch usually brings the news, which spares a read from every loser of a race.
-            let patience = if self.watch.is_open() {
-                self.timings.beat() / 20
-            } else {
-                Duration::ZERO
+    fn probe(&mut self, now: Moment, need: Need, step: &mut Step) {
+        let period = self.timings.beat() * 3;
+        let read = (need != Need::Read).then_some(Call::Read);
+        for call in [Call::Ping].into_iter().chain(read) {
+            let request = Request {
+                id: self.flights.new_id(),
+                call,
+                new_connection: true,
+                twin: false,
             };
-            self.traffic.conflict(now + patience);
+            self.flights
+                .launch(request, Lane::Probe, now + period * 2, step);
         }
+        self.pace.probed(now + period);
     }
 
-    /// The time from one attempt to the next: about 0.4 P, and twice that for a follower in an
+    /// The time from one attempt to the next: about 0.4 beats, and twice that for a follower in an
     /// outage, who has no claim to save.
     fn gap(&mut self, now: Moment) -> Duration {
         let gap = self.timings.beat().mul_f64(0.36 + 0.08 * self.random.f64());
-        let relaxed = self.role() == Role::Follower
-            && self
-                .traffic
-                .overdue_since()
-                .is_some_and(|since| now.since(since) > self.timings.grace());
+        let overdue = now.since(self.pace.overdue_since().unwrap_or(now));
+        let relaxed = self.role() == Role::Follower && overdue > self.timings.grace();
         if relaxed { gap * 2 } else { gap }
     }
 
     fn watch_opens_at(&self) -> Moment {
-        if self.view.is_none() || self.traffic.failing {
+        if self.view.is_none() || self.pace.is_failing() {
             Moment::NEVER
         } else {
             self.watch.opens_at()

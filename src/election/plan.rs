@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::handover::Stage;
 use super::view::{Access, View};
-use super::{Call, Draft, Election, Moment, Notes, RequestId, Spec, Stamp};
+use super::{Call, Draft, Election, Moment, Notes, Spec, Stamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -32,7 +32,7 @@ impl Plan {
 
 impl Election {
     pub(super) fn plan(&self, now: Moment) -> Plan {
-        let Some(view) = self.view.as_ref().filter(|_| !self.traffic.behind) else {
+        let Some(view) = self.view.as_ref().filter(|view| !view.outdated) else {
             return Plan::at_once(Need::Read);
         };
         let releasing = self
@@ -85,7 +85,7 @@ impl Election {
         };
         if bid.at <= now {
             bid
-        } else if !self.may_write {
+        } else if !self.permission.is_proven() {
             Plan::at_once(Need::DryRun)
         } else if bid.at <= read.at {
             bid
@@ -104,37 +104,28 @@ impl Election {
         (duration / 4).max(self.timings.retry_period * 3 / 2)
     }
 
-    pub(super) fn call_for(&mut self, need: Need, id: RequestId, now: Moment, wall: Stamp) -> Call {
-        let stamp = self.writes.unused_stamp(wall);
+    pub(super) fn call_for(&self, need: Need, stamp: Stamp) -> Call {
         match need {
             Need::Read => Call::Read,
             Need::DryRun => Call::DryRun(self.draft_hold(stamp)),
-            Need::Take | Need::Renew => {
-                if need == Need::Take {
-                    // We waited like any follower, so we cannot vouch that nobody else has led.
-                    self.tenure = None;
-                }
-                self.writes.sent(id, stamp, now);
-                Call::Write(self.draft_hold(stamp))
-            }
-            Need::Release => {
-                // It may commit at any time from now on. A write still in flight needs no such
-                // care: it has the same base, so if that one commits, this release cannot.
-                self.tenure = None;
-                let successor = self
-                    .handover
-                    .as_ref()
-                    .and_then(|handover| handover.successor.clone());
-                let notes = Notes {
-                    successor,
-                    ..Notes::default()
-                };
-                Call::Write(self.draft(
-                    Spec::released(stamp, self.known_transitions().unwrap_or(0)),
-                    notes,
-                ))
-            }
+            Need::Take | Need::Renew => Call::Write(self.draft_hold(stamp)),
+            Need::Release => Call::Write(self.draft_release(stamp)),
         }
+    }
+
+    fn draft_release(&self, stamp: Stamp) -> Draft {
+        let successor = self
+            .handover
+            .as_ref()
+            .and_then(|handover| handover.successor.clone());
+        let spec = Spec::released(stamp, self.known_transitions().unwrap_or(0));
+        self.draft(
+            spec,
+            Notes {
+                successor,
+                ..Notes::default()
+            },
+        )
     }
 
     fn draft_hold(&self, stamp: Stamp) -> Draft {

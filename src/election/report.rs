@@ -81,9 +81,9 @@ impl Election {
             released: view
                 .and_then(View::spec)
                 .is_some_and(|spec| spec.is_release()),
-            ready: view.is_some() && self.may_write,
-            overdue_since: self.traffic.overdue_since(),
-            answered: self.traffic.answered,
+            ready: view.is_some() && self.permission.is_proven(),
+            overdue_since: self.pace.overdue_since(),
+            answered: self.pace.last_answer(),
             blocked_for: view.and_then(|view| self.blocked_for(now, view)),
             watch_forbidden: self.watch.is_forbidden(),
             hold_ends: self.holds.ends(),

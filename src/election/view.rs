@@ -15,6 +15,8 @@ pub struct View {
     pub since: Moment,
     /// When we last knew it to be current.
     pub checked: Moment,
+    /// A write was refused as stale, so there is news to fetch.
+    pub outdated: bool,
     /// How long the record before it stood.
     pub rhythm: Duration,
     /// The newest spec that named a holder: the present one, or one that was edited away.
@@ -98,11 +100,13 @@ impl Election {
     }
 
     fn learn(&mut self, now: Moment, lease: Option<Lease>, version: Version) {
-        self.traffic.news();
+        self.flights.news();
+        self.pace.settled();
         if let Some(view) = &mut self.view
             && same_record(view.lease.as_ref(), lease.as_ref())
         {
-            (view.lease, view.version, view.checked) = (lease, version, now);
+            (view.lease, view.version) = (lease, version);
+            (view.checked, view.outdated) = (now, false);
             return;
         }
 
@@ -120,6 +124,7 @@ impl Election {
             access,
             since: now,
             checked: now,
+            outdated: false,
             rhythm: before
                 .as_ref()
                 .map_or(Duration::ZERO, |view| now.since(view.since)),
@@ -215,7 +220,7 @@ impl Election {
             renew_at: sent + renew_after,
             spec: lease.spec.clone(),
         });
-        self.may_write = true;
+        self.permission.prove();
     }
 
     /// Rule 5.

@@ -22,6 +22,8 @@ pub struct Watch {
     state: State,
     last_end: WatchEnd,
     not_before: Moment,
+    /// Refused twice in a row. Once may be a server that has not loaded its Roles yet.
+    forbidden: bool,
 }
 
 impl Watch {
@@ -30,6 +32,7 @@ impl Watch {
             state: State::Closed,
             last_end: WatchEnd::Finished,
             not_before: Moment::AT_ONCE,
+            forbidden: false,
         }
     }
 
@@ -38,7 +41,7 @@ impl Watch {
     }
 
     pub fn is_forbidden(&self) -> bool {
-        self.last_end == WatchEnd::Forbidden
+        self.forbidden
     }
 
     pub fn opens_at(&self) -> Moment {
@@ -89,8 +92,9 @@ impl Watch {
     pub fn ended(&mut self, now: Moment, from: RequestId, end: WatchEnd, timings: &Timings) {
         if matches!(self.state, State::Open { id, .. } | State::Dead { id } if id == from) {
             self.state = State::Closed;
+            self.forbidden = [self.last_end, end] == [WatchEnd::Forbidden; 2];
             self.last_end = end;
-            if end == WatchEnd::Forbidden {
+            if self.forbidden {
                 self.not_before = now + timings.beat() * 30;
             }
         }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
@@ -17,7 +16,7 @@ use crate::clock::{self, Alarm};
 use crate::cluster::diagnosis::{Diagnosis, Outcome};
 use crate::cluster::{Client, Credentials, Leases};
 use crate::config::random_seed;
-use crate::election::{Answer, Denial, Election, Fitness, Input, Moment, Role};
+use crate::election::{Answer, Election, Fitness, Input, Moment, Role};
 use crate::status::Trouble;
 
 /// Beyond this, callers wait their turn.
@@ -146,13 +145,7 @@ impl Driver {
                 length,
                 reply,
             } => {
-                let verdict = match self.election.hold(now, &name, length) {
-                    Err(Denial::TooLong { longest }) if length == Duration::MAX => {
-                        self.election.hold(now, &name, longest)
-                    }
-                    verdict => verdict,
-                };
-                let _ = reply.send(verdict);
+                let _ = reply.send(self.election.hold(now, &name, length));
             }
             Command::EndHold(name) => self.election.end_hold(&name),
             Command::AppHealth(fitness, trouble) => {

@@ -54,11 +54,19 @@ impl Snapshot {
         let fencing_token = self.report.role.leading(now);
         let (name, address) = match &self.report.rival {
             _ if fencing_token.is_some() => (&*me.id, me.address.as_deref()),
-            // Old clients lead when the name is their own, and two pods can have one hostname.
-            Some(rival) if now < rival.until && rival.name == me.id => {
-                ("", rival.address.as_deref())
-            }
-            Some(rival) if now < rival.until => (&*rival.name, rival.address.as_deref()),
+            // Old clients lead when the name is their own, and an app must not forward to itself.
+            // The rival can be another pod with our hostname, or this one before a restart.
+            Some(rival) if now < rival.until => (
+                if rival.name == me.id {
+                    ""
+                } else {
+                    &*rival.name
+                },
+                rival
+                    .address
+                    .as_deref()
+                    .filter(|_| rival.address != me.address || rival.name != me.id),
+            ),
             _ => ("", None),
         };
         Status {

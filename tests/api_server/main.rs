@@ -17,6 +17,7 @@ mod label;
 mod logging;
 mod metrics;
 mod outages;
+mod reference;
 mod reported_failures;
 mod routes;
 mod routing;

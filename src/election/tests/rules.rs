@@ -194,12 +194,17 @@ fn hedge_a_slow_write_gets_a_twin_on_a_new_connection_and_may_still_win() {
 }
 
 #[test]
-fn hedge_a_ninth_replaces_the_newest_and_the_oldest_is_dropped_at_the_deadline() {
+fn hedge_a_ninth_replaces_one_in_the_middle_and_the_oldest_is_dropped_at_the_deadline() {
     let mut story = Story::leading();
     story.wait(14.9);
     let writes = story.writes_sent();
     let was_dropped = |story: &Story, index: usize| story.cancelled.contains(&writes[index].id);
-    assert!(was_dropped(&story, 7) && !(0..7).any(|index| was_dropped(&story, index)));
+    assert!(
+        was_dropped(&story, 4)
+            && !(0..4)
+                .chain(writes.len() - 4..writes.len())
+                .any(|index| was_dropped(&story, index))
+    );
     story.wait(0.1);
     assert!(was_dropped(&story, 0));
 }
@@ -213,6 +218,15 @@ fn hedge_retry_after_is_honoured_but_a_holder_waits_only_a_period() {
         story.next();
         assert_eq!(story.now.since(refused_at), secs(expected));
     }
+}
+
+#[test]
+fn hedge_a_followers_retry_after_does_not_bind_it_as_leader() {
+    let mut story = Story::first_seeing(Answer::Found(released(9)));
+    let (take, twin) = (story.next(), story.next());
+    story.answer(&twin, failed(Some(secs(30.0))));
+    story.commit(&take, 10);
+    assert!(story.next_write().1 <= 2.0);
 }
 
 #[test]
@@ -274,6 +288,29 @@ fn follow_without_the_watch_verb_polls_every_period() {
     story.event(WatchEvent::Ended(WatchEnd::Forbidden));
     story.wait(2.0);
     assert!(matches!(story.sent().call, Call::Read));
+}
+
+#[test]
+fn follow_one_refused_watch_is_soon_tried_again_and_a_second_is_not() {
+    let mut story = Story::following();
+    for (wait, watches) in [(4.0, 2), (59.0, 2)] {
+        story.event(WatchEvent::Ended(WatchEnd::Forbidden));
+        story.wait(wait);
+        assert_eq!(story.watches.len(), watches);
+    }
+    assert!(story.election.report(story.now).watch_forbidden);
+}
+
+#[test]
+fn look_one_conflict_does_not_show_that_we_may_write() {
+    let mut story = Story::first_seeing(Answer::Found(held_by("b_1", 5)));
+    for version in 6..9 {
+        assert!(!story.election.report(story.now).ready);
+        let dry_run = story.sent();
+        story.see(held_by("b_1", version));
+        story.answer(&dry_run, Answer::Conflict);
+    }
+    assert!(story.election.report(story.now).ready);
 }
 
 #[test]

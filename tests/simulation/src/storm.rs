@@ -180,7 +180,7 @@ impl Storm {
             Kind::Hold => {
                 let (name, length) = (self.pick(&["job", "other"]), self.span(1.0));
                 let act = self.pick(&[
-                    Act::Hold(name, length),
+                    Act::Hold(name, Duration::MAX),
                     Act::Hold(name, length),
                     Act::EndHold(name),
                 ]);

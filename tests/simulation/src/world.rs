@@ -213,8 +213,13 @@ impl World {
                 self.step(index, Some(Input::Fitness(fitness)));
             }
             (Act::Hold(name, length), Some(process)) => {
-                if process.election.hold(now, name, length).is_ok() {
-                    let until = pod.true_time(now + length) - Duration::from_micros(1);
+                if let Ok(grant) = process.election.hold(now, name, length) {
+                    let promised = if length == Duration::MAX {
+                        grant.until
+                    } else {
+                        now + length
+                    };
+                    let until = pod.true_time(promised) - Duration::from_micros(1);
                     self.referee.hold_granted(identity, name, until);
                 }
                 self.step(index, None);

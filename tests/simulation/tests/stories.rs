@@ -306,6 +306,25 @@ mod no_needless_loss {
     }
 
     #[test]
+    fn a_slow_answer_still_counts_while_eight_requests_hang() {
+        story(|world| {
+            until_next_renewal(world);
+            weather(world, A, Weather::cut_off());
+            keeps_the_lead(world, 8.0);
+            world.act(A, Act::SilenceWatch);
+            weather(
+                world,
+                A,
+                Weather {
+                    lateness: secs(1.5),
+                    ..Weather::default()
+                },
+            );
+            keeps_the_lead(world, 30.0);
+        });
+    }
+
+    #[test]
     fn old_events_from_a_lagging_watch_do_not_cost_a_new_lead() {
         story(|world| {
             weather(
