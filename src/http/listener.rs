@@ -1,16 +1,17 @@
 //! Binding an address, and serving the connections that come to it.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tower::ServiceExt;
 
 use super::connections::{Admission, Connections};
 use super::{Audience, routes};
@@ -58,8 +59,9 @@ impl Listener {
 
     pub fn serve(self, audience: Audience, handle: &Handle) -> Arc<Connections> {
         let connections = Arc::new(Connections::new(audience));
+        let router = routes::router(audience, handle);
         for socket in self.0 {
-            tokio::spawn(accept(socket, connections.clone(), handle.clone()));
+            tokio::spawn(accept(socket, connections.clone(), router.clone()));
         }
         connections
     }
@@ -87,12 +89,12 @@ fn is_missing_family(error: &io::Error) -> bool {
     )
 }
 
-async fn accept(socket: TcpListener, connections: Arc<Connections>, handle: Handle) {
+async fn accept(socket: TcpListener, connections: Arc<Connections>, router: Router) {
     loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
                 let admission = connections.admit(peer.ip()).await;
-                tokio::spawn(converse(stream, admission, handle.clone()));
+                tokio::spawn(converse(stream, admission, router.clone()));
                 // Lets a connection that had to make room close before another is opened.
                 tokio::task::yield_now().await;
             }
@@ -102,10 +104,10 @@ async fn accept(socket: TcpListener, connections: Arc<Connections>, handle: Hand
 }
 
 /// hyper drops a request's future or stream as soon as its client hangs up.
-async fn converse(stream: TcpStream, admission: Arc<Admission>, handle: Handle) {
-    let service = service_fn(|request| {
-        let answer = routes::answer(&handle, admission.visit(), request);
-        async { Ok::<_, Infallible>(answer.await) }
+async fn converse(stream: TcpStream, admission: Arc<Admission>, router: Router) {
+    let service = service_fn(|mut request: http::Request<_>| {
+        request.extensions_mut().insert(Arc::new(admission.visit()));
+        router.clone().oneshot(request)
     });
     let connection = http1::Builder::new()
         .max_buf_size(BUFFER)

@@ -1,11 +1,13 @@
 //! The routes that wait for a change: the long poll and server-sent events.
 
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use bytes::Bytes;
 use futures_util::stream;
 use http::StatusCode;
-use hyper::body::Frame;
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -62,16 +64,16 @@ pub async fn long_poll(
 }
 
 /// hyper asks for an event only when it has room for one, so a slow reader has no queue here.
-pub fn events(handle: &Handle, visit: Visit) -> Result<Response, Refusal> {
+pub fn events(handle: &Handle, visit: Arc<Visit>) -> Result<Response, Refusal> {
     start_waiting(&visit)?;
     let frames = stream::unfold((handle.changes(), visit), |(mut changes, visit)| async {
         let event = match timeout(HEARTBEAT, changes.next()).await {
             Ok(status) => format!("data: {}\n\n", serde_json::to_string(&status?).ok()?).into(),
             Err(_) => Bytes::from_static(b": heartbeat\n\n"),
         };
-        Some((Ok(Frame::data(event)), (changes, visit)))
+        Some((Ok::<_, Infallible>(event), (changes, visit)))
     });
-    Ok(reply::event_stream(Box::pin(frames)))
+    Ok(reply::event_stream(Body::from_stream(frames)))
 }
 
 fn start_waiting(visit: &Visit) -> Result<(), Refusal> {

@@ -1,20 +1,13 @@
 //! The forms that every answer takes.
 
-use std::convert::Infallible;
-
-use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use axum::body::Body;
+use axum::response::IntoResponse;
+pub use axum::response::Response;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
-use http_body_util::{Either, Full, StreamBody};
-use hyper::body::Frame;
 use serde::Serialize;
 
 use crate::sidecar::Gone;
-
-type Frames = BoxStream<'static, Result<Frame<Bytes>, Infallible>>;
-type Body = Either<Full<Bytes>, StreamBody<Frames>>;
-pub type Response = http::Response<Body>;
 
 /// Becomes `{"error": …}`.
 pub struct Refusal(pub StatusCode, pub String);
@@ -27,8 +20,10 @@ impl Refusal {
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, message.into())
     }
+}
 
-    pub fn into_response(self) -> Response {
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
         json(self.0, &serde_json::json!({ "error": self.1 }))
     }
 }
@@ -45,15 +40,14 @@ pub fn json(code: StatusCode, value: &impl Serialize) -> Response {
 }
 
 pub fn whole(code: StatusCode, content_type: &'static str, body: Vec<u8>) -> Response {
-    respond(code, Some(content_type), Either::Left(body.into()))
+    respond(code, Some(content_type), body.into())
 }
 
 pub fn no_content() -> Response {
-    respond(StatusCode::NO_CONTENT, None, Either::Left(Full::default()))
+    respond(StatusCode::NO_CONTENT, None, Body::empty())
 }
 
-pub fn event_stream(frames: Frames) -> Response {
-    let body = Either::Right(StreamBody::new(frames));
+pub fn event_stream(body: Body) -> Response {
     respond(StatusCode::OK, Some("text/event-stream"), body)
 }
 

@@ -1,8 +1,13 @@
 //! Which request goes where, and who may make it.
 
-use http::header::{ALLOW, ORIGIN};
-use http::{HeaderValue, Request, StatusCode};
-use hyper::body::{Body, Incoming};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::HttpBody;
+use axum::extract::Request;
+use axum::routing::{MethodFilter, on};
+use http::StatusCode;
+use http::header::ORIGIN;
 
 use super::connections::Visit;
 use super::parameters::Parameters;
@@ -13,7 +18,6 @@ use crate::status::State;
 
 /// No route reads a body. A small one is let through, as some clients always send one.
 const LARGEST_BODY: u64 = 16 << 10;
-const NAME: &str = "{name}";
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -73,54 +77,47 @@ const ROUTES: &[Route] = {
     ]
 };
 
-impl Route {
-    /// What stands for `{name}`, if the path is this route's.
-    fn name_in<'a>(&self, path: &'a str) -> Option<&'a str> {
-        match self.path.strip_suffix(NAME) {
-            Some(prefix) => path.strip_prefix(prefix),
-            None => (path == self.path).then_some(""),
-        }
+pub fn router(audience: Audience, handle: &Handle) -> Router {
+    let offered = |route: &&Route| audience == Audience::App || route.reach == Reach::BothListeners;
+    let (mut router, mut names) = (Router::new(), Vec::new());
+    for route in ROUTES.iter().filter(offered) {
+        let method = match route.method {
+            "PUT" => MethodFilter::PUT,
+            "POST" => MethodFilter::POST,
+            "DELETE" => MethodFilter::DELETE,
+            _ => MethodFilter::GET,
+        };
+        // Shared, as axum clones a handler for every request.
+        let handle = Arc::new(handle.clone());
+        router = router.route(
+            route.path,
+            on(method, move |request| answer(handle, route, request)),
+        );
+        names.push(format!("{} {}", route.method, route.path));
     }
+    let no_route = format!("no such route; this listener has: {}", names.join(", "));
+    let wrong_method = "wrong method; the Allow header has those that this route takes";
+    router
+        .fallback(async || Refusal(StatusCode::NOT_FOUND, no_route))
+        .method_not_allowed_fallback(async move || {
+            Refusal(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
+        })
+        .with_state(())
 }
 
-fn routes_for(audience: Audience) -> impl Iterator<Item = &'static Route> {
-    let offered =
-        move |route: &&Route| audience == Audience::App || route.reach == Reach::BothListeners;
-    ROUTES.iter().filter(offered)
-}
-
-pub async fn answer(handle: &Handle, visit: Visit, request: Request<Incoming>) -> Response {
-    let (head, body) = request.into_parts();
-    let is_too_large = body.size_hint().lower() > LARGEST_BODY;
+async fn answer(handle: Arc<Handle>, route: &Route, request: Request) -> Result<Response, Refusal> {
+    let (handle, (mut head, body)) = (&*handle, request.into_parts());
+    if body.size_hint().lower() > LARGEST_BODY {
+        let message = "no route takes a body; parameters go in the query";
+        return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, message.into()));
+    }
     // hyper notices that a client has hung up only once the body is out of the way.
     drop(body);
-    if is_too_large {
-        let message = "no route takes a body; parameters go in the query";
-        return Refusal(StatusCode::PAYLOAD_TOO_LARGE, message.into()).into_response();
-    }
-
-    let path = head.uri.path();
-    let method = match head.method.as_str() {
-        "HEAD" => "GET",
-        method => method,
-    };
-    let found = routes_for(visit.audience())
-        .filter(|route| route.method == method)
-        .find_map(|route| Some((route, route.name_in(path)?)));
-    let Some((route, name)) = found else {
-        return no_route(visit.audience(), path);
-    };
-    let outcome = act(handle, visit, &head, route, name).await;
-    outcome.unwrap_or_else(Refusal::into_response)
-}
-
-async fn act(
-    handle: &Handle,
-    visit: Visit,
-    head: &http::request::Parts,
-    route: &Route,
-    name: &str,
-) -> Result<Response, Refusal> {
+    let visit: Arc<Visit> = head
+        .extensions
+        .remove()
+        .ok_or_else(|| Refusal::unavailable("not admitted"))?;
+    let name = head.uri.path().rsplit('/').next().unwrap_or_default();
     if route.reach == Reach::AppItself {
         let forbidden = |why: &str| Err(Refusal(StatusCode::FORBIDDEN, why.into()));
         if !visit.is_local() {
@@ -152,25 +149,4 @@ async fn act(
         Action::OldHealth => read::old_health(handle),
         Action::OldIsLeader => Ok(read::old_is_leader(handle)),
     }
-}
-
-fn no_route(audience: Audience, path: &str) -> Response {
-    let methods: Vec<_> = routes_for(audience)
-        .filter(|route| route.name_in(path).is_some())
-        .map(|route| route.method)
-        .collect();
-    if methods.is_empty() {
-        let routes: Vec<_> = routes_for(audience)
-            .map(|route| format!("{} {}", route.method, route.path))
-            .collect();
-        let message = format!("no such route; this listener has: {}", routes.join(", "));
-        return Refusal(StatusCode::NOT_FOUND, message).into_response();
-    }
-    let methods = methods.join(", ");
-    let message = format!("wrong method; this route takes {methods}");
-    let mut response = Refusal(StatusCode::METHOD_NOT_ALLOWED, message).into_response();
-    if let Ok(methods) = HeaderValue::from_str(&methods) {
-        response.headers_mut().insert(ALLOW, methods);
-    }
-    response
 }
