@@ -6,6 +6,7 @@
 //! leader, or for an app that is paused between asking and acting: see `docs/guarantees.md`.
 
 mod answers;
+mod crowd;
 mod flights;
 mod handover;
 mod holds;
@@ -82,6 +83,7 @@ pub struct Election {
     pace: pace::Pace,
     watch: watch::Watch,
     lookout: lookout::Lookout,
+    crowd: crowd::Crowd,
 }
 
 impl Election {
@@ -106,6 +108,7 @@ impl Election {
             pace: pace::Pace::new(timings),
             watch: watch::Watch::new(),
             lookout: Default::default(),
+            crowd: Default::default(),
         }
     }
 

@@ -114,6 +114,15 @@ impl Election {
         let author = self.author_of(lease.as_ref());
         self.writes.void_all(spec.and_then(|spec| spec.renewed));
         self.lookout.reset();
+        let was_free = self
+            .view
+            .as_ref()
+            .is_some_and(|view| matches!(view.access, Access::Free { .. }));
+        match author {
+            Author::Rival if was_free && self.candidacy.stands_from() <= now => self.crowd.lost(),
+            Author::Us { .. } => self.crowd.won(),
+            _ => {}
+        }
         let access = self.react(now, author, lease.as_ref());
 
         let held = spec.filter(|spec| spec.holder.is_some()).cloned();
@@ -185,17 +194,12 @@ impl Election {
             (Author::Nobody, _) => Access::Free { from: now },
             (Author::Releaser, Some(lease)) => {
                 self.tenure = None;
-                let for_another = lease
-                    .notes
-                    .successor
-                    .as_ref()
-                    .is_some_and(|id| *id != self.me.id);
-                let from = if for_another {
-                    now + self.timings.grace()
-                } else {
-                    now
+                let delay = match &lease.notes.successor {
+                    Some(id) if *id == self.me.id => Duration::ZERO,
+                    Some(_) => self.timings.grace(),
+                    None => self.crowd.hesitation(&self.timings, self.random.f64()),
                 };
-                Access::Free { from }
+                Access::Free { from: now + delay }
             }
             // While our claim runs, an edit cannot hide another's tenure.
             (Author::Editor, _) if self.claim_runs(now) => self.wait_for(now, lease),

@@ -345,3 +345,26 @@ fn token_is_new_once_another_may_have_led() {
     story.commit(&take, 50);
     assert_eq!(story.token(), Some(50));
 }
+
+#[test]
+fn crowd_a_pod_that_keeps_losing_races_hesitates_briefly_until_it_wins() {
+    let mut story = Story::following();
+    let mut delays = Vec::new();
+    for round in 0..40 {
+        story.see(released(10 + round * 2));
+        delays.push(story.next_write().1);
+        story.see(held_by("b_1", 11 + round * 2));
+    }
+    assert_eq!(delays[..2], [0.0, 0.0]);
+    assert!(
+        delays[2..]
+            .iter()
+            .all(|delay| 0.0 < *delay && *delay <= 0.1)
+    );
+
+    story.see(released(100));
+    let (take, _) = story.next_write();
+    story.commit(&take, 101);
+    story.see(released(102));
+    assert_eq!(story.next_write().1, 0.0);
+}
