@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::HttpBody;
 use axum::extract::Request;
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, MethodRouter};
 use http::StatusCode;
 use http::header::ORIGIN;
 
@@ -79,30 +79,39 @@ const ROUTES: &[Route] = {
 
 pub fn router(audience: Audience, handle: &Handle) -> Router {
     let offered = |route: &&Route| audience == Audience::App || route.reach == Reach::BothListeners;
-    let (mut router, mut names) = (Router::new(), Vec::new());
-    for route in ROUTES.iter().filter(offered) {
-        let method = match route.method {
+    let offered: Vec<_> = ROUTES.iter().filter(offered).collect();
+    // Shared, as axum clones a handler for every request.
+    let handle = Arc::new(handle.clone());
+    let mut router = Router::new();
+    for routes in offered.chunk_by(|one, next| one.path == next.path) {
+        router = router.route(routes[0].path, methods(routes, &handle));
+    }
+    let names: Vec<_> = offered
+        .iter()
+        .map(|route| format!("{} {}", route.method, route.path))
+        .collect();
+    let no_route = format!("no such route; this listener has: {}", names.join(", "));
+    router
+        .fallback(async || Refusal(StatusCode::NOT_FOUND, no_route))
+        .with_state(())
+}
+
+fn methods(routes: &[&'static Route], handle: &Arc<Handle>) -> MethodRouter {
+    let names: Vec<_> = routes.iter().map(|route| route.method).collect();
+    let wrong_method = format!("wrong method; this route takes {}", names.join(", "));
+    let mut methods = MethodRouter::new()
+        .fallback(async || Refusal(StatusCode::METHOD_NOT_ALLOWED, wrong_method));
+    for &route in routes {
+        let filter = match route.method {
             "PUT" => MethodFilter::PUT,
             "POST" => MethodFilter::POST,
             "DELETE" => MethodFilter::DELETE,
             _ => MethodFilter::GET,
         };
-        // Shared, as axum clones a handler for every request.
-        let handle = Arc::new(handle.clone());
-        router = router.route(
-            route.path,
-            on(method, move |request| answer(handle, route, request)),
-        );
-        names.push(format!("{} {}", route.method, route.path));
+        let handle = handle.clone();
+        methods = methods.on(filter, move |request| answer(handle, route, request));
     }
-    let no_route = format!("no such route; this listener has: {}", names.join(", "));
-    let wrong_method = "wrong method; the Allow header has those that this route takes";
-    router
-        .fallback(async || Refusal(StatusCode::NOT_FOUND, no_route))
-        .method_not_allowed_fallback(async move || {
-            Refusal(StatusCode::METHOD_NOT_ALLOWED, wrong_method.into())
-        })
-        .with_state(())
+    methods
 }
 
 async fn answer(handle: Arc<Handle>, route: &Route, request: Request) -> Result<Response, Refusal> {

@@ -1,4 +1,4 @@
-use rig::{Port, Rig, Sidecar, secs, stays};
+use rig::{Port, Rig, Sidecar, secs, stays, wait_for};
 
 use super::server::Server;
 use crate::{follower, leader, quick_rig, rig};
@@ -55,7 +55,12 @@ fn two_failures_in_a_row_keep_the_lead_and_three_end_it_with_one_warning() {
     assert_eq!(a.status().fencing_token, Some(token));
 
     app.answer(&[500, 500, 500, 200]);
-    b.wait_to_lead();
+    // The app is well again at once, so either pod may take the release.
+    wait_for("the lead is taken anew", || {
+        [&a, &b]
+            .into_iter()
+            .find(|pod| pod.status().fencing_token > Some(token))
+    });
     assert_eq!(
         a.wait_for_log("stepped down").fields["reason"],
         "app_unhealthy"
