@@ -68,7 +68,7 @@ impl Gate {
         }
     }
 
-    /// Passes what the kubelet's probes pass.
+    /// The codes that pass are those of the kubelet's probes.
     async fn check(&self) -> Result<(), String> {
         let check = async {
             if self.url.is_tcp() {

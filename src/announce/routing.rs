@@ -8,6 +8,9 @@
 //! So an old leader's write rests on a version from before its successor led. However late it
 //! is, it either comes first and is overwritten, or comes second and is refused. Tokens are never
 //! compared, so neither an edit nor an etcd restore can lock a leader out.
+//!
+//! Labels are on several objects, so one late write can land: a dead leader's on its own pod. The
+//! successor's next check takes it off again.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -38,6 +41,7 @@ impl Standing {
     fn of(snapshot: &Snapshot) -> Option<Self> {
         match snapshot.report.role {
             Role::Starting => Some(Self::Starting),
+            Role::Follower if snapshot.report.resuming => Some(Self::Starting),
             Role::Follower | Role::Stopped => Some(Self::Follower),
             role => role.leading(clock::now()).map(Self::Leader),
         }

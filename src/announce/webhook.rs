@@ -25,7 +25,7 @@ pub async fn keep(url: Url, handle: Handle) {
         let (mut pause, mut has_warned, mut is_last_try) = (FIRST_PAUSE, false, false);
         loop {
             may_think_it_leads |= status.is_leader;
-            let Err(detail) = post(&url, &status).await else {
+            let Err(detail) = post(&url, &status, &handle).await else {
                 break;
             };
             if is_last_try {
@@ -56,9 +56,14 @@ pub async fn keep(url: Url, handle: Handle) {
     }
 }
 
-async fn post(url: &Url, status: &Status) -> Result<(), String> {
+async fn post(url: &Url, status: &Status, handle: &Handle) -> Result<(), String> {
     let body = serde_json::to_vec(status).unwrap_or_default();
-    let answer = timeout(LONGEST_CALL, url.call(Method::POST, body.into())).await;
+    let still_true = || !status.is_leader || handle.status().same_standing(status);
+    let answer = timeout(
+        LONGEST_CALL,
+        url.call_if(Method::POST, body.into(), &still_true),
+    )
+    .await;
     let answer = answer.map_err(|_| format!("no answer within {}", show(LONGEST_CALL)))??;
     match answer.status() {
         code if code.is_success() => Ok(()),

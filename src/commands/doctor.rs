@@ -2,7 +2,6 @@
 
 mod announce;
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -326,7 +325,6 @@ impl Doctor {
     }
 }
 
-/// A closed pipe is no reason to panic, as `println!` would.
 fn print(verdict: &str, check: &str, message: &str) {
-    let _ = writeln!(std::io::stdout(), "{verdict:<5} {check:<11} {message}");
+    super::print(&format!("{verdict:<5} {check:<11} {message}"));
 }

@@ -29,7 +29,7 @@ pub fn run(Flags { folder }: Flags) -> Result<ExitCode, ConfigError> {
             let problem = format!("{error}; name a writable folder, such as an emptyDir volume");
             ConfigError::of("<DIR>", folder.display(), problem)
         })?;
-    super::status::print(&format!("installed {}", target.display()));
+    super::print(&format!("installed {}", target.display()));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -8,7 +8,7 @@ pub mod run;
 pub mod status;
 pub mod step_down;
 
-use std::io;
+use std::io::{self, Write};
 
 /// Runs a command on this thread, and then waits for no task that it left behind.
 fn block_on<T>(command: impl Future<Output = T>) -> io::Result<T> {
@@ -18,4 +18,9 @@ fn block_on<T>(command: impl Future<Output = T>) -> io::Result<T> {
     let outcome = runtime.block_on(command);
     runtime.shutdown_background();
     Ok(outcome)
+}
+
+/// Unlike `println!`, this lets no closed pipe change the exit code.
+fn print(text: &str) {
+    let _ = writeln!(io::stdout(), "{text}");
 }

@@ -1,12 +1,12 @@
 //! `leasehold status`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Args;
 use http::Method;
 
+use super::print;
 use super::remote::{PATIENCE, Remote};
 use crate::config::ConfigError;
 use crate::config::duration::show;
@@ -37,11 +37,6 @@ pub fn run(flags: Flags) -> Result<ExitCode, ConfigError> {
         print(&describe(&status));
     }
     Ok(ExitCode::from(u8::from(!status.is_leader)))
-}
-
-/// The exit code is the answer, so a closed pipe must not change it.
-pub(super) fn print(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
 }
 
 pub(super) fn describe(status: &Status) -> String {

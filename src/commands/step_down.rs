@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use clap::Args;
 use http::Method;
 
+use super::print;
 use super::remote::{Failure, PATIENCE, Remote};
-use super::status::{NO_ANSWER, describe, print};
+use super::status::{NO_ANSWER, describe};
 use crate::config::{ConfigError, duration, names};
 use crate::status::Status;
 

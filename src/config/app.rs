@@ -66,7 +66,9 @@ impl AppFlags {
 
 fn url(flag: &str, text: Option<String>, schemes: &[&str]) -> Result<Option<Url>, ConfigError> {
     let Some(text) = text else { return Ok(None) };
-    let may_be_secret = text.contains(['@', '?', '#']);
+    // Many services put a webhook's secret in its path.
+    let has_path = text.matches('/').count() > 2;
+    let may_be_secret = has_path || text.contains(['@', '?', '#']);
     let shown = if may_be_secret { "(not shown)" } else { &text };
     Url::parse(&text, schemes)
         .map(Some)

@@ -11,6 +11,8 @@ pub struct Report {
     pub role: Role,
     /// Another holder, if the record names one.
     pub rival: Option<Rival>,
+    /// The record is from before a restart, and we may be about to lead again.
+    pub resuming: bool,
     /// The record is a release.
     pub released: bool,
     /// The Lease was read, and the API server has shown that we may write it.
@@ -78,6 +80,7 @@ impl Election {
         Report {
             role: self.role(),
             rival: view.filter(|_| self.tenure.is_none()).and_then(rival),
+            resuming: view.is_some_and(|view| view.access == Access::Inherited),
             released: view
                 .and_then(View::spec)
                 .is_some_and(|spec| spec.is_release()),

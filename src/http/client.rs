@@ -108,7 +108,17 @@ impl Url {
 
     /// Redirects are not followed.
     pub async fn call(&self, method: Method, json: Bytes) -> Result<Response<Incoming>, String> {
-        let call = Box::pin(self.try_call(method, json));
+        self.call_if(method, json, &|| true).await
+    }
+
+    /// Asks `still_due` once connected, as that can take seconds.
+    pub async fn call_if(
+        &self,
+        method: Method,
+        json: Bytes,
+        still_due: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Response<Incoming>, String> {
+        let call = Box::pin(self.try_call(method, json, still_due));
         call.await.map_err(|error| explain(&*error))
     }
 
@@ -116,6 +126,7 @@ impl Url {
         &self,
         method: Method,
         json: Bytes,
+        still_due: &(dyn Fn() -> bool + Sync),
     ) -> Result<Response<Incoming>, tower::BoxError> {
         let mut request = Request::builder()
             .method(method)
@@ -138,6 +149,9 @@ impl Url {
         };
         let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
+        if !still_due() {
+            return Err("it was out of date by the time that it could be sent".into());
+        }
         Ok(sender.send_request(request).await?)
     }
 }

@@ -202,8 +202,10 @@ impl Driver {
         }
         self.journal.review(&snapshot, now);
         let status = snapshot.status(now);
-        self.snapshots.send_replace(snapshot);
+        let before = self.snapshots.send_replace(snapshot);
+        // If we were held up since `now`, a reader may have seen a lapse that no status records.
+        let unrecorded = status.is_leader && before.claim_left(clock::now()).is_none();
         self.history
-            .send_if_modified(|history| history.record(&status));
+            .send_if_modified(|history| history.record(&status) || unrecorded);
     }
 }

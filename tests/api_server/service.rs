@@ -283,6 +283,21 @@ fn a_restarted_follower_withdraws_what_it_left_behind() {
     wait_for_address(&rig, "");
 }
 
+#[test]
+fn a_restarted_leader_stays_in_the_service_while_it_resumes() {
+    let rig = with_service(rig());
+    let a = pod(&rig, "a", A).start();
+    wait_for_address(&rig, A);
+    a.kill();
+    let lease_write = |request: &Request| request.is_write() && !is_routing(request);
+    a.proxy().always(lease_write, Fault::Hang);
+    a.start();
+    a.wait_for_state("follower");
+    stays(secs(3), "the slice is left alone", || {
+        address(&slice(&rig)) == A
+    });
+}
+
 /// Holds the leader's first requests of a kind until a successor has taken over.
 fn late_request_of_a_dead_leader(kind: fn(&Request) -> bool) -> (Rig, Sidecar, Trap) {
     let rig = with_service(quick_rig());

@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use tracing::warn;
 
+use super::strays;
 use super::watchdog::{self, Watchdog};
 use crate::clock;
 use crate::election::Moment;
@@ -64,12 +65,24 @@ impl Group {
         self.leader.as_raw_pid()
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub fn forward(&self, signal: Signal) {
         let _ = process::kill_process_group(self.leader, signal);
-        // The command can have moved itself to another group.
-        if self.status.is_none() && process::getpgid(Some(self.leader)) != Ok(self.leader) {
-            let _ = process::kill_process(self.leader, signal);
+    }
+
+    /// Signals everything that the command has started. False if that was not permitted.
+    pub fn signal_all(&self, signal: Signal) -> bool {
+        let mut permitted = process::kill_process_group(self.leader, signal) != Err(Errno::PERM);
+        for stray in self.strays() {
+            permitted &= process::kill_process(stray, signal) != Err(Errno::PERM);
         }
+        // The group's signal succeeds if it reaches any one member.
+        permitted
+            && (self.status.is_some()
+                || process::test_kill_process(self.leader) != Err(Errno::PERM))
+    }
+
+    fn strays(&self) -> Vec<Pid> {
+        strays::find(process::getpid(), self.leader, self.watchdog.pid)
     }
 
     /// Moves the moment at which the watchdog kills the group.
@@ -88,6 +101,8 @@ impl Group {
                 self.watchdog.pid = None;
                 if status.signaled() {
                     self.replace_watchdog();
+                } else if status.exit_status() != Some(0) {
+                    warn!("the watchdog failed, so the command would outlive a frozen exec");
                 }
             }
         }
@@ -106,6 +121,7 @@ impl Group {
 
     pub fn is_empty(&self) -> bool {
         process::test_kill_process_group(self.leader) == Err(Errno::SRCH)
+            && self.strays().is_empty()
     }
 }
 

@@ -4,6 +4,7 @@ mod group;
 mod hold;
 mod schedule;
 mod signals;
+mod strays;
 pub mod watchdog;
 
 use std::ffi::OsString;
@@ -24,6 +25,7 @@ use self::watchdog::Watchdog;
 use super::remote::Remote;
 use crate::clock::{self, Alarm};
 use crate::config::{ConfigError, LogFlags, duration};
+use crate::election::Moment;
 use crate::logging;
 
 /// As a shell has them.
@@ -136,28 +138,34 @@ async fn supervise(
     let mut extension = pin!(hold.extend_after(schedule.pause_before_extending(clock::now())));
     let mut handover = pin!(hold.handover());
     let (mut exits, mut is_handing_over) = (false, false);
-    let mut last_failure = None;
+    let (mut last_failure, mut quit_until) = (None, Moment::AT_ONCE);
     loop {
         // The clock is read after the reaping, so that a kill by the watchdog is seen to be due.
         let status = group.reap();
         let now = clock::now();
         match schedule.due(now) {
             Some(Due::Stop) => {
-                group.signal(Signal::TERM);
+                group.signal_all(Signal::TERM);
                 let detail = last_failure.as_deref().unwrap_or("no renewal came in time");
                 warn!(
                     detail,
                     "stopping the command, as its hold cannot be extended"
                 );
             }
+            Some(Due::Kill) if group.signal_all(Signal::KILL) => warn!("killed the command"),
             Some(Due::Kill) => {
-                group.signal(Signal::KILL);
-                warn!("killed the command");
+                // As PID 1, that takes the whole container down.
+                error!("exiting, as the command runs as a user whom we may not kill; add CAP_KILL");
+                return Next::Exit(CANNOT_RUN);
+            }
+            // What was forked while the last signal was on its way.
+            None if schedule.is_killed() => {
+                group.signal_all(Signal::KILL);
             }
             None => {}
         }
         if is_handing_over && schedule.stop(now) {
-            group.signal(Signal::TERM);
+            group.signal_all(Signal::TERM);
             info!("stopping the command for a handover");
         }
 
@@ -166,12 +174,12 @@ async fn supervise(
             if schedule.stop(now) {
                 // It ended by itself, and must leave nothing behind.
                 exits = true;
-                group.signal(Signal::TERM);
+                group.signal_all(Signal::TERM);
             }
             // What is left once the hold is over was killed, and is a zombie or stuck in the kernel.
             if group.is_empty() || now >= schedule.hold_ends() {
                 info!(status, "the command ended");
-                return if exits {
+                return if exits || now < quit_until {
                     Next::Exit(status)
                 } else {
                     Next::Wait
@@ -189,10 +197,15 @@ async fn supervise(
                     exits = true;
                     // To many programs a second SIGTERM means "skip the clean-up".
                     if schedule.stop(clock::now()) || signal == Signal::INT {
-                        group.signal(signal);
+                        group.signal_all(signal);
                     }
                 }
-                _ => group.signal(signal),
+                // The stop signal of some images, and to others a request for a thread dump.
+                Signal::QUIT => {
+                    quit_until = clock::now() + schedule.stop_timeout();
+                    group.forward(signal);
+                }
+                _ => group.forward(signal),
             },
             () = &mut handover, if !is_handing_over => is_handing_over = true,
             answer = &mut extension, if schedule.is_running() => {

@@ -19,7 +19,7 @@ pub struct Budget {
     /// From SIGKILL to the end of the hold.
     margin: Duration,
     /// The usual time between extensions.
-    pub pace: Duration,
+    pace: Duration,
 }
 
 impl Budget {
@@ -121,6 +121,14 @@ impl Schedule {
 
     pub fn is_running(&self) -> bool {
         self.stage == Stage::Running
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.stage == Stage::Killed
+    }
+
+    pub fn stop_timeout(&self) -> Duration {
+        self.budget.stop_timeout
     }
 
     pub fn wake(&self) -> Moment {

@@ -7,10 +7,11 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpid, getppid, kill_process, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
+use super::strays;
 use crate::clock::Alarm;
 use crate::config::ConfigError;
 use crate::election::Moment;
@@ -84,18 +85,25 @@ async fn watch() -> io::Result<()> {
     let mut alarm = Alarm::new()?;
     let (mut group, mut kill_at) = (None, Moment::NEVER);
     let mut message = [0; 16];
-    loop {
+    let parent = getppid();
+    let exec_is_gone = loop {
         tokio::select! {
             biased;
             read = orders.read_exact(&mut message) => match read {
                 Ok(_) => (group, kill_at) = read_order(message),
-                Err(_) => break,
+                Err(_) => break true,
             },
-            _ = alarm.sleep_until(kill_at) => break,
+            _ = alarm.sleep_until(kill_at) => break false,
         }
-    }
+    };
     if let Some(group) = group {
         let _ = kill_process_group(group, Signal::KILL);
+        // Once `exec` is dead, the strays are somebody else's children.
+        if let Some(exec) = parent.filter(|_| !exec_is_gone && getppid() == parent) {
+            for stray in strays::find(exec, group, Some(getpid())) {
+                let _ = kill_process(stray, Signal::KILL);
+            }
+        }
     }
     Ok(())
 }

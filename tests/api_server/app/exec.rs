@@ -114,6 +114,35 @@ fn a_handover_waits_for_the_clean_up_of_the_whole_group() {
     assert_eq!(stepping_down.answer().0, 200);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn work_that_left_the_group_is_stopped_too() {
+    let rig = rig();
+    let a = patient_leader(&rig);
+    let b = follower(&rig, "b", &a);
+    let work = WORK.replace('"', "\\\"").replace('$', "\\$");
+    let script = format!("timeout 120 sh -c \"trap '' TERM; {work}\" & wait");
+    let _workers = [exec(&rig, &a, "1s", &script), stubborn(&rig, &b)];
+    wait_for_work(&rig, "a");
+    step_down(&a, "for=forever").ok();
+    wait_for_work(&rig, "b");
+    assert_eq!(runs(&rig).len(), 2);
+}
+
+#[test]
+fn a_command_that_ends_on_sigquit_during_a_handover_ends_exec() {
+    let rig = rig();
+    let a = patient_leader(&rig);
+    let script =
+        "trap 'echo stopping' TERM; trap 'exit 7' QUIT; echo started; while :; do sleep 0.1; done";
+    let worker = exec(&rig, &a, "200s", script);
+    wait_for_output(&worker, "started");
+    let _stepping_down = Sent::to(a.api().address(), "POST /step-down?for=forever");
+    wait_for_output(&worker, "stopping");
+    worker.signal(Signal::QUIT);
+    assert_eq!(worker.wait_for_exit(), Some(7));
+}
+
 /// Whatever `disturb` does to the leader's pod, its work ends before the successor's begins.
 fn work_ends_in_time(disturb: fn(&Sidecar, &Process)) -> (Process, Sidecar, Rig) {
     let rig = quick_rig();
