@@ -111,6 +111,8 @@ async fn converse(stream: TcpStream, admission: Arc<Admission>, router: Router) 
     });
     let connection = http1::Builder::new()
         .max_buf_size(BUFFER)
+        // Answers are small, so one copy costs less than a vectored write.
+        .writev(false)
         .serve_connection(TokioIo::new(stream), service);
     tokio::select! {
         biased;

@@ -9,6 +9,8 @@ use serde::Serialize;
 
 use crate::sidecar::Gone;
 
+const USUAL_BODY: usize = 256;
+
 /// Becomes `{"error": …}`.
 pub struct Refusal(pub StatusCode, pub String);
 
@@ -35,7 +37,9 @@ impl From<Gone> for Refusal {
 }
 
 pub fn json(code: StatusCode, value: &impl Serialize) -> Response {
-    let body = serde_json::to_vec(value).unwrap_or_default();
+    let mut body = Vec::with_capacity(USUAL_BODY);
+    // Neither a vector nor any of our types can fail.
+    let _ = serde_json::to_writer(&mut body, value);
     whole(code, "application/json", body)
 }
 

@@ -142,18 +142,19 @@ async fn answer(handle: Arc<Handle>, route: &Route, request: Request) -> Result<
         Audience::Probes => &[],
     };
     let parameters = Parameters::parse(head.uri.query(), known)?;
+    // What waits is boxed, or every request would carry room for it.
     match route.action {
         Action::Leader if parameters.is_empty() => Ok(read::leader(handle)),
-        Action::Leader => push::long_poll(handle, &visit, &parameters).await,
+        Action::Leader => Box::pin(push::long_poll(handle, &visit, &parameters)).await,
         Action::Ready => read::ready(handle),
         Action::ReadyIn(states) => read::ready_in(handle, states),
-        Action::Alive => read::alive(handle).await,
+        Action::Alive => Box::pin(read::alive(handle)).await,
         Action::Metrics => Ok(read::metrics(handle)),
         Action::Events => push::events(handle, visit),
         Action::Timings => Ok(read::timings(handle)),
-        Action::Hold => control::hold(handle, name, &parameters).await,
-        Action::EndHold => control::end_hold(handle, name).await,
-        Action::StepDown => control::step_down(handle, &parameters).await,
+        Action::Hold => Box::pin(control::hold(handle, name, &parameters)).await,
+        Action::EndHold => Box::pin(control::end_hold(handle, name)).await,
+        Action::StepDown => Box::pin(control::step_down(handle, &parameters)).await,
         Action::OldName => Ok(read::old_name(handle)),
         Action::OldHealth => read::old_health(handle),
         Action::OldIsLeader => Ok(read::old_is_leader(handle)),

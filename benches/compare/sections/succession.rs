@@ -1,9 +1,9 @@
 //! How soon there is a new holder, after a release and after a crash.
 
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rig::{Client, Rig, Sidecar, Signal, Value, json, millis, rule, secs, wait_for};
+use rig::{Rig, Sidecar, Signal, millis, secs, wait_for};
 
 use crate::elector::{Elector, Kind};
 use crate::figures::Figures;
@@ -13,21 +13,21 @@ use crate::stage::{Stage, ms, side_by_side, sleep_up_to};
 const DEFAULT_LEASE: Duration = secs(15);
 /// client-go polls every 2 to 4.4 s.
 const LONGEST_POLL: Duration = millis(4400);
-/// Before each timed write, so that the floor finds the server as idle as a handover does.
-const REST: Duration = millis(200);
+/// Before each handover, and between the floor's writes: the server is as idle for both.
+const REST: Duration = millis(400);
+const FLOOR_LEASE_SECONDS: u64 = 3;
 
 pub fn handover(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
     let trials = stage.pick(50, 5);
     for (count, name) in [(2, "handover.leasehold"), (20, "handover.20")] {
         stage.say(&format!("{trials} handovers among {count} candidates"));
+        figures.add_all(format!("{name}.floor"), floor(stage, trials));
         let rig = stage.rig();
         let pods = candidates(&rig, count);
-        let (watch, mut floor) = (LeaseWatch::of(&rig), Floor::new(&rig));
+        let watch = LeaseWatch::of(&rig);
         let mut last = watch.next();
         for _ in 0..trials {
-            sleep(REST);
-            figures.add(format!("{name}.floor"), ms(floor.write()));
             sleep(REST);
             let leader = pods.iter().find(|pod| pod.identity() == last.holder);
             let leader = leader.expect("one of ours leads").api();
@@ -40,40 +40,32 @@ pub fn handover(stage: &Stage) -> Figures {
     figures
 }
 
-/// One Lease write by a service account, on an open connection.
-struct Floor {
-    client: Client,
-    path: String,
-    lease: Value,
-}
-
-impl Floor {
-    fn new(rig: &Rig) -> Self {
-        let may = rule("coordination.k8s.io", "leases", &["create", "update"], &[]);
-        let client = rig.admin().with_token(&rig.account(&[may]).token());
-        let (path, mut lease) = (rig.lease_path("floor"), rig.lease());
-        lease["metadata"] =
-            json!({"name": "floor", "annotations": lease["metadata"]["annotations"]});
-        let lease = client.put(&path, &lease).ok();
-        Self {
-            client,
-            path,
-            lease,
+/// Single Lease writes with nothing else going on: a lone sidecar's renewals, by its own clock.
+/// The benchmark's own client is not optimized, and would make the floor look higher than it is.
+fn floor(stage: &Stage, trials: usize) -> Vec<f64> {
+    let rig = stage.rig().with_lease_duration(FLOOR_LEASE_SECONDS);
+    let pod = candidates(&rig, 1).remove(0);
+    let totals = || {
+        let metrics = pod.metrics();
+        let total = |name| {
+            metrics.sum(
+                &format!("leasehold_request_duration_seconds_{name}"),
+                &[("verb", "update")],
+            )
+        };
+        (total("count"), total("sum"))
+    };
+    let (watch, mut before, mut times) = (LeaseWatch::of(&rig), totals(), Vec::new());
+    while times.len() < trials {
+        watch.next();
+        sleep(REST / 2);
+        let after = totals();
+        if after.0 - before.0 == 1.0 {
+            times.push((after.1 - before.1) * 1000.0);
         }
+        before = after;
     }
-
-    fn write(&mut self) -> Duration {
-        self.lease["spec"]["leaseTransitions"] = json!(fastrand::u32(..1 << 30));
-        let (body, json) = (
-            self.lease.to_string(),
-            [("content-type", "application/json")],
-        );
-        let sent = Instant::now();
-        let answer = self.client.send("PUT", &self.path, &json, &body);
-        let took = sent.elapsed();
-        self.lease = answer.ok();
-        took
-    }
+    times
 }
 
 /// The first leads. None has a proxy in its way.
