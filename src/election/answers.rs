@@ -34,6 +34,7 @@ impl Election {
         };
         if flight.kind != Kind::Ping && !matches!(answer, Answer::Failed { .. }) {
             self.pace.answered(now);
+            self.pace.timed(now.since(flight.sent));
             if flight.kind != Kind::Write && self.pace.is_struggling(now) {
                 self.lookout.recovered(now);
             }
@@ -65,7 +66,7 @@ impl Election {
                 .as_mut()
                 .is_some_and(|view| std::mem::take(&mut view.outdated))
             {
-                let gap = self.gap(now);
+                let gap = self.gap(now, false);
                 self.pace.fruitless(now + gap * 2);
             } else {
                 self.pace.settled();

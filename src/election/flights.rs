@@ -1,5 +1,7 @@
 //! Rule 8: the requests that are in flight, and which of them to drop.
 
+use std::time::Duration;
+
 use super::{Call, Moment, Request, RequestId, Step};
 
 const MOST_ATTEMPTS: usize = 8;
@@ -24,6 +26,7 @@ pub enum Kind {
 pub struct Flight {
     id: RequestId,
     deadline: Moment,
+    pub sent: Moment,
     pub lane: Lane,
     pub kind: Kind,
     /// It was sent after our latest news.
@@ -52,7 +55,14 @@ impl Flights {
         deadlines.min().unwrap_or(Moment::NEVER)
     }
 
-    pub fn launch(&mut self, request: Request, lane: Lane, deadline: Moment, step: &mut Step) {
+    pub fn launch(
+        &mut self,
+        request: Request,
+        lane: Lane,
+        now: Moment,
+        patience: Duration,
+        step: &mut Step,
+    ) {
         if lane == Lane::Attempt && self.attempts().count() == MOST_ATTEMPTS {
             // The oldest may be merely slow, and the newest has not had its chance.
             let pointless = self.attempts().find(|flight| !flight.current);
@@ -69,7 +79,8 @@ impl Flights {
         };
         self.open.push(Flight {
             id: request.id,
-            deadline,
+            deadline: now + patience,
+            sent: now,
             lane,
             kind,
             current: true,

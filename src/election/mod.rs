@@ -197,10 +197,11 @@ impl Election {
         self.flights.launch(
             request,
             Lane::Attempt,
-            now + self.timings.renew_deadline,
+            now,
+            self.timings.renew_deadline,
             step,
         );
-        let gap = self.gap(now);
+        let gap = self.gap(now, twin);
         self.pace.attempted(now + gap);
     }
 
@@ -215,18 +216,36 @@ impl Election {
                 twin: false,
             };
             self.flights
-                .launch(request, Lane::Probe, now + period * 2, step);
+                .launch(request, Lane::Probe, now, period * 2, step);
         }
-        self.pace.probed(now + period);
+        // The cause of a long outage seldom changes, and late answers are evidence enough.
+        let pause = (self.pace.overdue_for(now) / 2).max(self.pace.usual_wait() * 4);
+        self.pace.probed(now + pause.clamp(period, period * 8));
     }
 
-    /// The time from one attempt to the next: about 0.4 beats, and twice that for a follower in an
-    /// outage, who has no claim to save.
-    fn gap(&mut self, now: Moment) -> Duration {
-        let gap = self.timings.beat().mul_f64(0.36 + 0.08 * self.random.f64());
-        let overdue = now.since(self.pace.overdue_since().unwrap_or(now));
-        let relaxed = self.role() == Role::Follower && overdue > self.timings.grace();
-        if relaxed { gap * 2 } else { gap }
+    /// The time from one attempt to the next: about 0.4 beats, and more where haste would only
+    /// load a server that is in trouble. `hanging`: the attempt before has had no answer either.
+    fn gap(&mut self, now: Moment, hanging: bool) -> Duration {
+        let (beat, overdue) = (self.timings.beat(), self.pace.overdue_for(now));
+        let (mut gap, mut patience) = (beat * 2 / 5, self.pace.usual_wait());
+        match (&self.tenure, self.role()) {
+            (_, Role::GivingUp(_)) => patience = Duration::ZERO,
+            (Some(tenure), _) => {
+                // However slow the server was, one twin gets the last beat of the claim.
+                let last_chance = (tenure.claim_until - beat).since(now);
+                let longest = if last_chance > gap {
+                    last_chance
+                } else {
+                    Duration::MAX
+                };
+                patience = patience.min(longest).min(self.timings.renew_deadline / 2);
+            }
+            // There is no claim to save.
+            (None, _) if hanging => gap = gap.max(overdue / 2).min(beat * 3),
+            (None, _) if overdue > self.timings.grace() => gap *= 2,
+            (None, _) => {}
+        }
+        gap.max(patience).mul_f64(0.9 + 0.2 * self.random.f64())
     }
 
     fn watch_opens_at(&self) -> Moment {

@@ -34,6 +34,8 @@ pub struct Pace {
     /// When a request about the Lease was last answered.
     last_answer: Moment,
     failed_since_answer: bool,
+    /// How long answers have taken of late. It rises at once, and falls by halves.
+    latency: Duration,
 }
 
 impl Pace {
@@ -45,6 +47,7 @@ impl Pace {
             retry_after: Moment::AT_ONCE,
             last_answer: Moment::AT_ONCE,
             failed_since_answer: false,
+            latency: Duration::ZERO,
         }
     }
 
@@ -61,6 +64,16 @@ impl Pace {
 
     pub fn last_answer(&self) -> Moment {
         self.last_answer
+    }
+
+    /// A server that answers late is overloaded, and a twin, with its handshake, only adds to
+    /// that. So a twin waits until the answer is late even by that server's standard.
+    pub fn usual_wait(&self) -> Duration {
+        (self.latency * 2).min(self.timings.renew_deadline)
+    }
+
+    pub fn overdue_for(&self, now: Moment) -> Duration {
+        now.since(self.overdue_since().unwrap_or(now))
     }
 
     pub fn is_failing(&self) -> bool {
@@ -88,7 +101,7 @@ impl Pace {
         let begun = Backlog {
             since: now,
             failed: false,
-            next_probe: now + self.timings.beat() / 2,
+            next_probe: now + self.usual_wait().max(self.timings.beat() / 2),
         };
         self.backlog = overdue.then(|| self.backlog.unwrap_or(begun));
     }
@@ -101,6 +114,10 @@ impl Pace {
         if let Some(backlog) = &mut self.backlog {
             backlog.next_probe = next;
         }
+    }
+
+    pub fn timed(&mut self, took: Duration) {
+        self.latency = took.max(self.latency / 2);
     }
 
     pub fn answered(&mut self, now: Moment) {

@@ -94,14 +94,16 @@ impl Election {
         }
     }
 
-    /// Rule 10. A holder with a longer lease renews less often, and is not silent for that.
+    /// Rule 10. A holder renews less often if its lease is longer or the server is slow.
     pub(super) fn silence(&self) -> Duration {
         let asked = self.view.as_ref().map_or(Duration::ZERO, View::asked_wait);
         let duration = asked.clamp(
             self.timings.lease_duration,
             self.timings.longest_sane_wait(),
         );
-        (duration / 4).max(self.timings.retry_period * 3 / 2)
+        (duration / 4)
+            .max(self.timings.retry_period * 3 / 2)
+            .max(self.pace.usual_wait())
     }
 
     pub(super) fn call_for(&self, need: Need, stamp: Stamp) -> Call {

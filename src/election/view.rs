@@ -183,6 +183,7 @@ impl Election {
     fn react(&mut self, now: Moment, author: Author, lease: Option<&Lease>) -> Access {
         match (author, lease) {
             (Author::Us { sent }, Some(lease)) => {
+                self.pace.timed(now.since(sent));
                 self.confirm(sent, lease);
                 Access::Ours
             }

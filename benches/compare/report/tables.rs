@@ -195,7 +195,6 @@ fn scale(figures: &Figures) -> String {
     // What, its figure, its decimals, and whether it grows with the number of Leases.
     for (what, name, decimals, grows) in [
         ("Leases, of 2 candidates each", "leases", 0, true),
-        ("Seconds until all have a holder", "elected", 1, false),
         ("Seconds watched", "seconds", 0, false),
         ("Changes of leader", "changes", 0, false),
         ("Claims that lapsed", "losses", 0, false),
@@ -210,6 +209,12 @@ fn scale(figures: &Figures) -> String {
         ("API server, millicores", "api_server", 0, true),
         ("etcd, millicores", "etcd", 0, true),
         ("All sidecars, millicores", "sidecars", 0, true),
+        (
+            "Seconds to settle after all restart at once (120: they had not)",
+            "settled",
+            0,
+            false,
+        ),
     ] {
         let value = |size: &str| figures.max(&format!("{size}.{name}"));
         let show = |it: Option<f64>| it.map_or(NOT_RUN.into(), |it| format!("{it:.decimals$}"));

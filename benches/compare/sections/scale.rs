@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rig::{PATIENCE, Sidecar, millis, secs};
+use rig::{Sidecar, Status, millis, secs};
 
 use crate::figures::{Figures, quantile};
 use crate::lease_watch::{LeaseWatch, Write};
@@ -13,6 +13,9 @@ use crate::usage::{cpu_time, millicores};
 
 /// Renewals are counted in stretches of this length, to see whether they bunch.
 const STRETCH: Duration = millis(100);
+const RETRY_PERIOD: Duration = secs(2);
+const BATCH: usize = 30;
+const LONGEST_SETTLING: Duration = secs(120);
 const AT_REST: Duration = secs(10);
 
 pub fn forty(stage: &Stage) -> Figures {
@@ -37,18 +40,22 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     sleep(AT_REST);
     let at_rest = [0, 1].map(|it| millicores(cpu_time(plane[it]) - at_rest[it], AT_REST));
 
-    // All at once, as after a power cut: a staggered start would spread the renewals by itself.
+    // In batches, a whole retry period apart, so that the start spreads no renewals by itself.
     stage.say(&format!("starting {} sidecars", pods.len()));
-    let (watch, started) = (LeaseWatch::of_all(stage.plane.admin()), Instant::now());
-    let pids: Vec<_> = pods.iter().map(|pod| pod.spawn().pid()).collect();
+    let mut pids = Vec::new();
+    for batch in pods.chunks(BATCH) {
+        let next = Instant::now() + RETRY_PERIOD;
+        pids.extend(batch.iter().map(|pod| pod.spawn().pid()));
+        sleep(next.saturating_duration_since(Instant::now()));
+    }
+    assert!(
+        settle(stage, &pods).is_some(),
+        "the elections never settled"
+    );
+    let watch = LeaseWatch::of_all(stage.plane.admin());
     let mut holders = HashMap::new();
     while holders.len() < leases {
-        assert!(
-            started.elapsed() < PATIENCE * 2,
-            "some Leases have no holder"
-        );
         let write = watch.next();
-        add("elected", write.at.duration_since(started).as_secs_f64());
         holders.insert(write.namespace, write.holder);
     }
     sleep(stage.pick(secs(15), secs(3)));
@@ -82,7 +89,41 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
         let used = millicores(cpu_after[place].saturating_sub(cpu_before[place]), length);
         add(name, used - at_rest.get(place).unwrap_or(&0.0));
     }
+
+    stage.say("killing every sidecar, and starting them all at once");
+    pods.iter().for_each(Sidecar::kill);
+    pods.iter().for_each(|pod| drop(pod.spawn()));
+    add(
+        "settled",
+        settle(stage, &pods)
+            .unwrap_or(LONGEST_SETTLING)
+            .as_secs_f64(),
+    );
     figures
+}
+
+fn settle(stage: &Stage, pods: &[Sidecar]) -> Option<Duration> {
+    let started = Instant::now();
+    while started.elapsed() < LONGEST_SETTLING {
+        let unsettled = pods.chunks(2).filter(|pair| !is_settled(pair)).count();
+        if unsettled == 0 {
+            return Some(started.elapsed());
+        }
+        stage.say(&format!("{unsettled} elections have not settled"));
+        sleep(secs(5).min(started.elapsed()));
+    }
+    None
+}
+
+/// One leads with its renewals on time, and the other knows it.
+fn is_settled(pair: &[Sidecar]) -> bool {
+    let statuses: Vec<_> = pair
+        .iter()
+        .filter_map(|pod| pod.try_status().ok())
+        .collect();
+    let is_well = |status: &Status| !status.name.is_empty() && status.cause().is_none();
+    let has_time = |status: &Status| status.json["expires_in_ms"].as_u64() > Some(10_000);
+    statuses.len() == 2 && statuses.iter().all(is_well) && statuses.iter().any(has_time)
 }
 
 /// The 99th percentile of the writes in a stretch, over their mean.

@@ -230,6 +230,32 @@ fn hedge_a_followers_retry_after_does_not_bind_it_as_leader() {
 }
 
 #[test]
+fn hedge_a_server_that_answers_late_gets_no_twin_until_the_claim_is_nearly_gone() {
+    let mut story = Story::leading();
+    let slow = story.next();
+    story.wait(4.0);
+    story.outbox.clear();
+    story.commit(&slow, 12);
+    story.wait(5.8);
+    assert_eq!(story.writes_sent().len(), 1);
+    story.wait(3.1);
+    assert!((1..=2).contains(&story.writes_sent().len()));
+}
+
+#[test]
+fn hedge_a_follower_backs_off_while_its_requests_hang() {
+    let mut story = Story::following();
+    story.wait(60.0);
+    story.outbox.clear();
+    story.wait(60.0);
+    assert!(
+        (9..=15).contains(&story.outbox.len()),
+        "{}",
+        story.outbox.len()
+    );
+}
+
+#[test]
 fn hedge_a_server_that_only_says_conflict_is_not_hammered() {
     let mut story = Story::leading();
     let (start, known) = (
