@@ -89,20 +89,39 @@ impl Attachments {
     }
 
     /// After a failure, it returns when the handover is over.
-    pub async fn leave(self: &Arc<Self>, name: &str, failure: Option<u8>) -> Result<(), Gone> {
+    pub async fn leave(
+        self: &Arc<Self>,
+        name: &str,
+        failure: Option<u8>,
+        is_stopping: bool,
+    ) -> Result<(), Gone> {
         if let Some(wrapper) = (self.wrappers.lock().as_mut()).and_then(|all| all.get_mut(name)) {
             *wrapper = Wrapper::Leaving;
         }
         if failure.is_none() {
-            return self.review(|_, _| ()).await;
+            let why = if is_stopping {
+                Reason::Signal
+            } else {
+                Reason::Detached
+            };
+            return self.review_for(why, |_, _| ()).await;
         }
         self.review(move |it, now| fail(it, now, failure)).await?;
         self.handle.handed_over().await
     }
 
-    /// Runs `first`, then tells the election who is there at that moment.
     async fn review(
         self: &Arc<Self>,
+        first: impl FnOnce(&mut Controls, Moment) + Send + 'static,
+    ) -> Result<(), Gone> {
+        self.review_for(Reason::Detached, first).await
+    }
+
+    /// Runs `first`, then tells the election who is there at that moment. If nobody is, it hands
+    /// over for that reason.
+    async fn review_for(
+        self: &Arc<Self>,
+        reason: Reason,
         first: impl FnOnce(&mut Controls, Moment) + Send + 'static,
     ) -> Result<(), Gone> {
         let all = self.clone();
@@ -119,7 +138,7 @@ impl Attachments {
                 Some(_) => (Fitness::Unfit, Some(NONE_LEFT)),
             };
             if fitness == Fitness::Unfit {
-                controls.hand_over(now, Reason::Detached, Duration::ZERO);
+                controls.hand_over(now, reason, Duration::ZERO);
             }
             let trouble = why.map(|why| Cause::AppUnhealthy.because(why));
             all.eligibility

@@ -11,9 +11,10 @@ use crate::util::text::reveal;
 use crate::util::{ConfigError, names};
 
 /// Flags that a user may expect to add up, and whether their values are safe to show.
-const SINGLE_FLAGS: [(&str, bool); 7] = [
+const SINGLE_FLAGS: [(&str, bool); 8] = [
     ("lease", true),
     ("namespace", true),
+    ("priority", true),
     ("service", true),
     ("label", true),
     ("leader_file", true),

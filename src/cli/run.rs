@@ -39,9 +39,13 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
         lease_duration = show(election.timings.lease_duration),
         renew_deadline = show(election.timings.renew_deadline),
         retry_period = show(election.timings.retry_period),
+        priority = election.me.priority,
         version = env!("CARGO_PKG_VERSION"),
         "listening"
     );
+    for detail in config.warnings {
+        warn!(detail, "a setting has no effect");
+    }
     for detail in environment::overridden::<Cli>() {
         warn!(detail, "a flag is given twice, and only the last counts");
     }

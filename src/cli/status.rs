@@ -60,6 +60,8 @@ pub(super) fn describe(status: &Status<String>) -> String {
         ("address", status.address.clone()),
         ("fencing token", token),
         ("expires in", expires_in.map(show)),
+        ("priority", status.priority.map(|it| it.to_string())),
+        ("not eligible", status.ineligible_reason.clone()),
         ("trouble", trouble),
         (
             "failed runs",

@@ -20,6 +20,7 @@ pub enum Verb {
     Create,
     Update,
     DryRun,
+    Roster,
     Watch,
     Ping,
 }
@@ -31,6 +32,7 @@ impl Verb {
             Call::Write(Draft { base: None, .. }) => Self::Create,
             Call::Write(_) => Self::Update,
             Call::DryRun(_) => Self::DryRun,
+            Call::List { .. } => Self::Roster,
             Call::Watch(_) => Self::Watch,
             Call::Ping => Self::Ping,
         }
@@ -42,6 +44,7 @@ impl Verb {
             Self::Create => "create",
             Self::Update => "update",
             Self::DryRun => "dry_run",
+            Self::Roster => "roster",
             Self::Watch => "watch",
             Self::Ping => "version",
         }
@@ -83,7 +86,9 @@ impl Leases {
             || failure.grounds() == Some(&Grounds::MissingVersion);
         match call {
             Call::Read if is_missing => Ok(Answer::Missing),
-            Call::Write(_) | Call::DryRun(_) if lost_race => Ok(Answer::Conflict),
+            Call::Write(_) | Call::DryRun(_) | Call::List { .. } if lost_race => {
+                Ok(Answer::Conflict)
+            }
             // Being refused /version is an answer from the API server all the same.
             Call::Ping if failure.code() == Some(403) => Ok(Answer::Passed),
             _ => Err(failure),
@@ -106,6 +111,10 @@ impl Leases {
                     field_manager: None,
                 };
                 all.replace(name, &how, lease_json::render(&self.name, draft))
+            }
+            Call::List { base, roster } => {
+                let body = lease_json::render_listing(base, roster);
+                all.replace(name, &PostParams::default(), body)
             }
             Call::Watch(from) => watch_request(&all, name, *from, fastrand::u32(WATCH_SECONDS)),
             Call::Ping => (http::Request::get("/version").body(Vec::new())).map_err(BuildRequest),

@@ -12,7 +12,9 @@ mod watch_stream;
 pub use client::{ApiRequest, Client, typed, watch_request, within};
 pub use credentials::{Credentials, Source};
 pub use failure::{Failure, Grounds, Refusal};
-pub use lease_json::{LeaseName, render_time, version};
+pub use lease_json::{
+    ELECTION_LABEL, LeaseName, SWITCHOVER, render_time, switchover_target, version,
+};
 pub use leases::{Leases, Verb};
 pub use pool::Reuse;
 pub use rule::Rule;

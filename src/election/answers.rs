@@ -1,6 +1,7 @@
 //! What each kind of answer tells us.
 
 use super::in_flight::{Lane, Pending};
+use super::pace::LONGEST_RETRY_AFTER;
 use super::view::Access;
 use super::{Answer, Call, Election, Lease, Moment, RequestId};
 
@@ -9,6 +10,9 @@ impl Election {
         let Some(request) = self.in_flight.finish(id) else {
             return;
         };
+        if request.lane == Lane::Listing {
+            return self.handle_listing(now, request, answer);
+        }
         if !matches!(request.call, Call::Ping) && !matches!(answer, Answer::Failed { .. }) {
             self.pace.answered(now, request.open.start);
             if !matches!(request.call, Call::Write(_)) && self.pace.is_struggling(now) {
@@ -30,6 +34,18 @@ impl Election {
                 }
                 self.pace.failed(now, retry_after);
             }
+        }
+    }
+
+    /// A lost race is left at that: the next invitation is the retry.
+    fn handle_listing(&mut self, now: Moment, request: Pending, answer: Answer) {
+        match answer {
+            Answer::Found(lease) => self.hear_answer(now, Some(lease), request.current),
+            Answer::Failed {
+                retry_after: Some(asked),
+                ..
+            } => self.put_off_listing(now + asked.min(LONGEST_RETRY_AFTER)),
+            _ => {}
         }
     }
 

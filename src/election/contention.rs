@@ -1,6 +1,7 @@
 //! Rule 14: keeping many followers from all bidding for a release at the same instant.
 //!
-//! Followers cannot see each other, but one that keeps losing races knows that there are many.
+//! This is for those that the roster does not list. One that keeps losing races knows that there
+//! are many.
 //! A pod that has just started has lost none, so in a rollout the lead goes to a new pod.
 
 use std::time::Duration;

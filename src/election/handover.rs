@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::role::Stage;
-use super::{Election, Fitness, Moment, Reason};
+use super::{Election, Fitness, Moment, Priority, Reason};
 
 impl Election {
     pub(super) fn stop(&mut self, now: Moment) {
@@ -34,6 +34,14 @@ impl Election {
         }
     }
 
+    pub(super) fn set_priority(&mut self, now: Moment, priority: Option<Priority>) {
+        let before = self.priority();
+        self.priority_override = priority;
+        if self.priority() == 0 && before > 0 {
+            self.state.begin_handover(now, Reason::PriorityZero);
+        }
+    }
+
     /// Moves a handover on as far as it can go.
     pub(super) fn advance_handover(&mut self, now: Moment) {
         let may_hold =
@@ -41,14 +49,21 @@ impl Election {
         let Some(handover) = self.state.handover() else {
             return;
         };
+        let unlists = handover.then_stop && self.may_get_unlisted(now);
         match handover.stage {
             Stage::Draining if now < self.holds.all_end() => {}
             Stage::Draining if may_hold => {
-                self.state.begin_release(now + self.timings.two_periods());
+                let until = now + self.timings.two_periods();
+                self.state.enter(Stage::Releasing { until });
                 self.pace.settle();
             }
             Stage::Releasing { until } if may_hold && now < until => {}
-            Stage::Draining | Stage::Releasing { .. } => {
+            Stage::Draining | Stage::Releasing { .. } if unlists => {
+                let until = now + self.timings.beat() * 2;
+                self.state.enter(Stage::Unlisting { until });
+            }
+            Stage::Unlisting { until } if unlists && now < until => {}
+            Stage::Draining | Stage::Releasing { .. } | Stage::Unlisting { .. } => {
                 if let Some(pause) = handover.pause {
                     self.paused_until = now + pause;
                 }

@@ -12,6 +12,8 @@ pub enum Lane {
     Attempt,
     /// Evidence for why attempts fail.
     Probe,
+    /// A roster write. It gets no hedge, and nothing waits for it.
+    Listing,
 }
 
 #[derive(Debug)]
@@ -42,6 +44,10 @@ impl InFlight {
         self.attempts().any(|it| it.current)
     }
 
+    pub fn any(&self, lane: Lane) -> bool {
+        self.pending.iter().any(|it| it.lane == lane)
+    }
+
     pub fn next_deadline(&self) -> Moment {
         let deadlines = self.pending.iter().map(|it| it.open.end);
         deadlines.min().unwrap_or(Moment::NEVER)
@@ -54,6 +60,9 @@ impl InFlight {
             let middle = self.attempts().nth(MOST_ATTEMPTS / 2);
             let spare = pointless.or(middle).map(|it| it.id);
             self.cancel(|it| Some(it.id) == spare, step);
+        }
+        if lane == Lane::Listing {
+            self.cancel(|it| it.lane == Lane::Listing, step);
         }
         self.pending.push(Pending {
             id: request.id,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Lease, Moment, Notes, Spec, Version};
+use super::{Entry, Lease, Moment, Notes, Priority, Spec, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub u64);
@@ -13,6 +13,8 @@ pub enum Input {
     Answer(RequestId, Answer),
     Watch(RequestId, WatchEvent),
     Fitness(Fitness),
+    /// Overrides the candidate's own, or ends that.
+    Priority(Option<Priority>),
     /// Give up, then do not stand for `pause`, which replaces any pause that is running.
     StepDown {
         pause: Duration,
@@ -37,6 +39,9 @@ pub enum Reason {
     Detached,
     /// A write of ours turned up after we had stopped standing.
     NotStanding,
+    PriorityZero,
+    Preempted,
+    Switchover,
 }
 
 impl Reason {
@@ -48,6 +53,9 @@ impl Reason {
             Self::CommandFailed => "command_failed",
             Self::Detached => "detached",
             Self::NotStanding => "not_standing",
+            Self::PriorityZero => "priority_zero",
+            Self::Preempted => "preempted",
+            Self::Switchover => "switchover",
         }
     }
 }
@@ -117,6 +125,11 @@ pub enum Call {
     Read,
     Write(Draft),
     DryRun(Draft),
+    /// Rule 15: replaces the roster and removes the invitation, and nothing else.
+    List {
+        base: Lease,
+        roster: Arc<[Entry]>,
+    },
     /// From after this version; 0 is from whatever the server has.
     Watch(Version),
     /// Asks for something that needs no etcd, to tell the network from storage.

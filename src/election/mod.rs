@@ -5,10 +5,13 @@
 //! exceptions, such as a candidate that finds the Lease missing and cannot know of the leader.
 //!
 //! For why it is safe, read `record`, `role`, `writes`, `in_flight`, `news`, `watch`, `plan`,
-//! `step`, `handover` and `holds`.
+//! `step`, `handover` and `holds`. The rest of it holds without `roster/` and `grace/`.
 
 mod answers;
+mod candidate;
 mod contention;
+mod eligibility;
+mod grace;
 mod handover;
 mod holds;
 mod in_flight;
@@ -20,6 +23,7 @@ mod plan;
 mod record;
 mod report;
 mod role;
+mod roster;
 mod step;
 mod takeover;
 #[cfg(test)]
@@ -29,26 +33,21 @@ mod view;
 mod watch;
 mod writes;
 
-use std::sync::Arc;
-
+pub use candidate::Candidate;
+pub use eligibility::Ineligibility;
+pub use grace::{Ask, Question, Reply, Signer};
 pub use holds::{Denial, Grant, MOST_HOLDS};
 pub use messages::*;
-pub use record::{Lease, Notes, Spec, Version};
+pub use record::{GraceNote, Lease, Notes, Spec, Version};
 pub use report::{Report, Rival};
 pub use role::Role;
+pub use roster::{ANYONE, Change, Entry, Key, MOST_CHANGES, MOST_ENTRIES, Peer, line, place};
+pub use roster::{HIGHEST_PRIORITY, Priority, USUAL_PRIORITY};
 pub use time::{Moment, Stamp, Timings};
 pub use view::Rewind;
 
 use role::RoleState;
 use view::View;
-
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    /// Our `holderIdentity`. No two running processes may share it.
-    pub identity: Arc<str>,
-    pub id: Arc<str>,
-    pub address: Option<Arc<str>>,
-}
 
 /// One candidate's part in the election.
 ///
@@ -66,6 +65,7 @@ pub struct Election {
     state: RoleState,
     fitness: Fitness,
     paused_until: Moment,
+    priority_override: Option<Priority>,
     holds: holds::Holds,
 
     /// `None` until the first read is answered.
@@ -82,6 +82,8 @@ pub struct Election {
     takeover: takeover::TakeoverCheck,
     /// For a release, since we last led.
     races_lost: u32,
+
+    roster: roster::Roster,
 }
 
 impl Election {
@@ -94,6 +96,7 @@ impl Election {
             state: RoleState::Starting,
             fitness,
             paused_until: Moment::AT_ONCE,
+            priority_override: None,
             holds: Default::default(),
             view: None,
             writes: Default::default(),
@@ -105,6 +108,7 @@ impl Election {
             permission: Default::default(),
             takeover: Default::default(),
             races_lost: 0,
+            roster: Default::default(),
         }
     }
 
@@ -118,13 +122,5 @@ impl Election {
 
     fn record_is_ours(&self) -> bool {
         self.view.as_ref().is_some_and(View::is_ours)
-    }
-
-    /// From when we want the lead.
-    fn stands_from(&self) -> Moment {
-        match self.fitness {
-            Fitness::Fit => self.paused_until,
-            Fitness::Doubtful | Fitness::Unfit => Moment::NEVER,
-        }
     }
 }

@@ -6,7 +6,7 @@ use super::contention;
 use super::role::Tenure;
 use super::view::{Access, View};
 use super::writes::Meaning;
-use super::{Election, Fitness, Lease, Moment, Reason, RequestId, Rewind, Version, WatchEvent};
+use super::{Election, Lease, Moment, Reason, RequestId, Rewind, Version, WatchEvent};
 
 /// Who made a new record.
 enum Author {
@@ -70,6 +70,7 @@ impl Election {
     fn learn(&mut self, now: Moment, lease: Option<Lease>, version: Version, back: Option<Rewind>) {
         self.in_flight.outdate();
         self.pace.settle();
+        self.roster.observe(now, lease.as_ref());
         let mut author = self.author_of(lease.as_ref());
         if let Some(rewind) = back {
             self.note_rewind(rewind);
@@ -102,7 +103,7 @@ impl Election {
             previous_stood: now.since(before.as_ref().map_or(now, |view| view.since)),
             last_held: held.or(before.and_then(|view| view.last_held)),
         });
-        if self.record_is_ours() && (self.fitness == Fitness::Unfit || now < self.paused_until) {
+        if self.record_is_ours() && self.must_not_lead(now) {
             self.state.begin_handover(now, Reason::NotStanding);
         }
     }
@@ -161,6 +162,7 @@ impl Election {
                 let delay = match &lease.notes.successor {
                     Some(id) if *id == self.me.id => Duration::ZERO,
                     Some(_) => self.timings.two_periods(),
+                    None if self.is_listed() => Duration::ZERO,
                     None => contention::back_off(self.races_lost, &self.timings, self.random.f64()),
                 };
                 // It may be an undone release that has committed again, under its successor.
@@ -211,6 +213,7 @@ impl Election {
         });
         self.led_until = claim_until;
         self.pace.timed(now, sent);
+        self.note_own_write(now, sent);
         self.permission.write_passed();
         self.races_lost = 0;
     }

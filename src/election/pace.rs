@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Moment, Role, Timings};
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// A stretch of time in which a request is due and has not yet had its effect.
 #[derive(Clone, Copy, Debug)]

@@ -35,7 +35,7 @@ impl Election {
         match (self.state.tenure(), view.is_ours()) {
             (_, true) if releasing => Need::Release.at(Moment::AT_ONCE),
             // Rules 7 and 9: a record of ours is renewed, whether or not the claim has lapsed.
-            (Some(tenure), true) => Need::Renew.at(tenure.renew_at),
+            (Some(tenure), true) => Need::Renew.at(tenure.renew_at.min(self.next_invitation(now))),
             // Rule 5: only a running claim may undo an edit or a deletion.
             (Some(_), false) if self.claim_runs(now) => Need::Renew.at(Moment::AT_ONCE),
             // Rule 12: an assumed hold is kept like any other.
@@ -51,8 +51,8 @@ impl Election {
         let (read, stands_from) = (self.plan_read(view), self.stands_from());
         let bid = match view.access {
             Access::Ours | Access::Inherited => Need::Take.at(stands_from),
-            Access::Free { from } => Need::Take.at(from.max(stands_from)),
-            Access::Taken { until } => self.plan_takeover(now, until.max(stands_from)),
+            Access::Free { from } => Need::Take.at(stands_from.max(from + self.wait_in_line())),
+            Access::Taken { until } => self.plan_takeover(now, until, stands_from),
         };
         if bid.at > now && !self.permission.is_proven() {
             Need::DryRun.at(Moment::AT_ONCE)
@@ -71,8 +71,9 @@ impl Election {
     }
 
     /// Rule 11.
-    fn plan_takeover(&self, now: Moment, expiry: Moment) -> Plan {
-        let (at, period) = (self.takeover.take_at(expiry), self.timings.retry_period);
+    fn plan_takeover(&self, now: Moment, expiry: Moment, not_before: Moment) -> Plan {
+        let at = not_before.max(self.takeover.take_at(expiry) + self.wait_in_line());
+        let period = self.timings.retry_period;
         if self.takeover.passed_since(at.max(now) - period) {
             Need::Take.at(at)
         } else {
@@ -80,25 +81,26 @@ impl Election {
         }
     }
 
-    pub(super) fn call_for(&self, need: Need, stamp: Stamp) -> Call {
+    pub(super) fn call_for(&self, now: Moment, need: Need, stamp: Stamp) -> Call {
         match need {
             Need::Read => Call::Read,
-            Need::DryRun => Call::DryRun(self.draft_hold(stamp)),
-            Need::Take | Need::Renew => Call::Write(self.draft_hold(stamp)),
-            Need::Release => Call::Write(self.draft_release(stamp)),
+            Need::DryRun => Call::DryRun(self.draft_hold(now, stamp)),
+            Need::Take | Need::Renew => Call::Write(self.draft_hold(now, stamp)),
+            Need::Release => Call::Write(self.draft_release(now, stamp)),
         }
     }
 
-    fn draft_release(&self, stamp: Stamp) -> Draft {
+    fn draft_release(&self, now: Moment, stamp: Stamp) -> Draft {
         let notes = Notes {
-            successor: self.state.handover().and_then(|it| it.successor.clone()),
-            ..Notes::default()
+            id: Some(self.me.id.clone()),
+            successor: self.successor(),
+            ..self.roster_notes_for_release(now)
         };
         let transitions = self.known_transitions().unwrap_or(0);
         self.draft(Spec::released(stamp, transitions), notes)
     }
 
-    fn draft_hold(&self, stamp: Stamp) -> Draft {
+    fn draft_hold(&self, now: Moment, stamp: Stamp) -> Draft {
         let confirmed = self.state.tenure().map(|tenure| &tenure.spec);
         let own_view = self.view.as_ref().filter(|view| view.is_ours());
         let (acquired, transitions) = match confirmed.or(own_view.and_then(View::spec)) {
@@ -111,7 +113,7 @@ impl Election {
         let notes = Notes {
             id: Some(self.me.id.clone()),
             address: self.me.address.clone(),
-            successor: None,
+            ..self.roster_notes_for_hold(now, stamp)
         };
         self.draft(spec, notes)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Stamp;
+use super::{Change, Entry, Stamp};
 
 /// A resourceVersion.
 pub type Version = u64;
@@ -13,7 +13,7 @@ pub struct Lease {
     pub uid: Arc<str>,
     pub version: Version,
     pub spec: Spec,
-    pub notes: Notes,
+    pub notes: Arc<Notes>,
     /// The whole object, so that a write keeps what we do not understand.
     pub as_found: Arc<str>,
 }
@@ -31,9 +31,34 @@ pub struct Spec {
 /// Our annotations, as far as they are valid for the spec beside them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notes {
+    /// Of the holder, or of the candidate that released.
     pub id: Option<Arc<str>>,
     pub address: Option<Arc<str>>,
     pub successor: Option<Arc<str>>,
+    /// This spec was written by a candidate that keeps the roster. The next three depend on it.
+    pub keeps_roster: bool,
+    /// Rule 15: one roster write may follow.
+    pub invitation: bool,
+    /// For a release.
+    pub reason: Option<Arc<str>>,
+    pub grace: Option<Arc<GraceNote>>,
+    /// In the order of joining. Like the next two, it is valid whoever wrote the spec.
+    pub roster: Option<Arc<[Entry]>>,
+    /// Oldest first.
+    pub history: Option<Arc<[Change]>>,
+    /// Rule 26: the id that somebody has asked the holder to hand over to.
+    pub switchover: Option<Arc<str>>,
+}
+
+/// Rule 17: who may take over sooner than the record's duration says, and when.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GraceNote {
+    /// The holder's D.
+    pub duration: Duration,
+    /// The holder's P.
+    pub period: Duration,
+    /// Identities, the holder's own too.
+    pub members: Vec<Arc<str>>,
 }
 
 const RELEASED_DURATION: Duration = Duration::from_secs(1);

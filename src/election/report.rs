@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::view::{Access, View};
-use super::{Election, Moment, Rewind, Role, Spec};
+use super::{Change, Election, Entry, Ineligibility, Moment, Priority, Rewind, Role, Spec};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -33,6 +33,19 @@ pub struct Report {
     pub vacant_since: Option<Moment>,
     pub watch_forbidden: bool,
     pub hold_ends: Vec<Moment>,
+
+    /// The last roster that we saw.
+    pub roster: Arc<[Entry]>,
+    /// Readiness waits for the holder to list us.
+    pub awaits_listing: bool,
+    /// The Lease is free, and neither we nor any other that is listed would take it.
+    pub nobody_stands: bool,
+    pub priority: Priority,
+    pub ineligible: Option<Ineligibility>,
+    /// Whom we have just replaced and why, until our first renewal.
+    pub takeover: Option<Change>,
+    /// The target of a switchover that we, as the holder, refuse.
+    pub refused_switchover: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +60,10 @@ pub struct Rival {
 impl Election {
     pub fn report(&self, now: Moment) -> Report {
         let (view, has_tenure) = (self.view.as_ref(), self.state.tenure().is_some());
+        let vacant_since = match view.map(|view| view.access) {
+            Some(Access::Free { from: at } | Access::Taken { until: at }) if at <= now => Some(at),
+            _ => None,
+        };
         Report {
             role: self.role(),
             rival: view.filter(|_| !has_tenure).and_then(rival),
@@ -59,14 +76,18 @@ impl Election {
             leaderless_since: (now >= self.leaderless_at()).then_some(self.led_until),
             rewind: self.rewind,
             record_since: view.map_or(Moment::AT_ONCE, |view| view.since),
-            vacant_since: match view.map(|view| view.access) {
-                Some(Access::Free { from: at } | Access::Taken { until: at }) if at <= now => {
-                    Some(at)
-                }
-                _ => None,
-            },
+            vacant_since,
             watch_forbidden: self.watch.is_forbidden(),
             hold_ends: self.holds.ends().collect(),
+            roster: self.roster.entries.clone(),
+            awaits_listing: self.awaits_listing(now).is_some(),
+            nobody_stands: vacant_since.is_some()
+                && self.ineligibility(now).is_some()
+                && self.others_in_line().next().is_none(),
+            priority: self.priority(),
+            ineligible: self.ineligibility(now),
+            takeover: self.our_takeover(),
+            refused_switchover: self.refused_switchover(),
         }
     }
 

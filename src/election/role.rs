@@ -40,7 +40,13 @@ pub struct Handover {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Draining,
-    Releasing { until: Moment },
+    Releasing {
+        until: Moment,
+    },
+    /// Rule 15: on the way out, and waiting for an invitation to leave the roster.
+    Unlisting {
+        until: Moment,
+    },
 }
 
 impl RoleState {
@@ -90,10 +96,9 @@ impl RoleState {
         }
     }
 
-    /// The holds have ended, and the release is tried until then.
-    pub fn begin_release(&mut self, until: Moment) {
+    pub fn enter(&mut self, stage: Stage) {
         if let Self::GivingUp(handover, _) = self {
-            handover.stage = Stage::Releasing { until };
+            handover.stage = stage;
         }
     }
 
@@ -123,6 +128,10 @@ impl RoleState {
             Self::GivingUp(handover, _) => Some(handover),
             _ => None,
         }
+    }
+
+    pub fn is_exiting(&self) -> bool {
+        matches!(self, Self::Stopped) || self.handover().is_some_and(|it| it.then_stop)
     }
 
     pub fn role(&self) -> Role {

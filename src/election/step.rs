@@ -14,23 +14,29 @@ enum Timer {
     DropRequest,
     OpenWatch,
     Handover,
+    Listing,
+    PauseEnds,
     // At these, only the report or its meaning changes.
     ClaimAtRisk,
     ClaimEnds,
     RecordExpires,
     Leaderless,
+    ReadyUnlisted,
 }
 
-const TIMERS: [Timer; 9] = [
+const TIMERS: [Timer; 12] = [
     Timer::Attempt,
     Timer::Probe,
     Timer::DropRequest,
     Timer::OpenWatch,
     Timer::Handover,
+    Timer::Listing,
+    Timer::PauseEnds,
     Timer::ClaimAtRisk,
     Timer::ClaimEnds,
     Timer::RecordExpires,
     Timer::Leaderless,
+    Timer::ReadyUnlisted,
 ];
 
 impl Election {
@@ -39,6 +45,7 @@ impl Election {
             Input::Answer(id, answer) => self.handle_answer(now, id, answer),
             Input::Watch(id, event) => self.hear_event(now, id, event),
             Input::Fitness(fitness) => self.set_fitness(now, fitness),
+            Input::Priority(priority) => self.set_priority(now, priority),
             Input::StepDown { pause, successor } => self.step_down(now, pause, successor),
             Input::HandOver { reason, pause } => self.hand_over(now, reason, pause),
             Input::Stop => self.stop(now),
@@ -48,6 +55,7 @@ impl Election {
     /// `wall` only goes into stamps.
     pub fn advance(&mut self, now: Moment, wall: Stamp) -> Step {
         let mut step = Step::default();
+        self.consider_yielding(now);
         self.advance_handover(now);
         if self.role() == Role::Stopped {
             step.wake = Moment::NEVER;
@@ -65,6 +73,9 @@ impl Election {
         }
         if self.deadline(Timer::Probe, now, plan) <= now {
             self.probe(now, plan.need, &mut step);
+        }
+        if self.deadline(Timer::Listing, now, plan) <= now {
+            self.list(now, &mut step);
         }
         if self.deadline(Timer::OpenWatch, now, plan) <= now {
             let lease = self.view.as_ref().and_then(|view| view.lease.as_ref());
@@ -89,9 +100,11 @@ impl Election {
             Timer::OpenWatch => self.watch.opens_at(),
             Timer::Handover => match self.state.handover().map(|handover| handover.stage) {
                 Some(Stage::Draining) => self.holds.all_end(),
-                Some(Stage::Releasing { until }) => until,
+                Some(Stage::Releasing { until } | Stage::Unlisting { until }) => until,
                 None => Moment::NEVER,
             },
+            Timer::Listing => self.next_listing(now),
+            Timer::PauseEnds => once(self.paused_until),
             Timer::ClaimAtRisk => once(claim_until - self.timings.risky_remainder()),
             Timer::ClaimEnds => once(claim_until),
             Timer::RecordExpires => match self.view.as_ref().map(|view| view.access) {
@@ -99,6 +112,7 @@ impl Election {
                 _ => Moment::NEVER,
             },
             Timer::Leaderless => once(self.leaderless_at()),
+            Timer::ReadyUnlisted => self.awaits_listing(now).unwrap_or(Moment::NEVER),
         }
     }
 
@@ -117,7 +131,7 @@ impl Election {
         let hedge = new_connection && self.in_flight.any_current_attempt();
         let request = Request {
             id,
-            call: self.call_for(need, stamp),
+            call: self.call_for(now, need, stamp),
             new_connection,
             hedge,
         };
@@ -125,6 +139,21 @@ impl Election {
         self.in_flight.send(request, Lane::Attempt, open, step);
         let gap = self.pace.gap(now, self.role(), hedge, self.random.f64());
         self.pace.attempted(now + gap);
+    }
+
+    fn list(&mut self, now: Moment, step: &mut Step) {
+        let Some(call) = self.answer_invitation(now) else {
+            return;
+        };
+        let request = Request {
+            id: self.in_flight.new_id(),
+            call,
+            // The last one hangs, and may have left others like its connection.
+            new_connection: self.in_flight.any(Lane::Listing),
+            hedge: false,
+        };
+        let open = now..now + self.timings.renew_deadline;
+        self.in_flight.send(request, Lane::Listing, open, step);
     }
 
     fn probe(&mut self, now: Moment, need: Need, step: &mut Step) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Lease, Moment, Spec, Timings, Version};
+use super::{Lease, Moment, Notes, Spec, Timings, Version};
 
 #[derive(Debug)]
 pub struct View {
@@ -46,6 +46,10 @@ pub struct Rewind {
 impl View {
     pub fn spec(&self) -> Option<&Spec> {
         self.lease.as_ref().map(|lease| &lease.spec)
+    }
+
+    pub fn notes(&self) -> Option<&Notes> {
+        self.lease.as_ref().map(|lease| &*lease.notes)
     }
 
     pub fn is_ours(&self) -> bool {

@@ -14,8 +14,9 @@ use tracing::warn;
 use super::objects::{Error, ErrorKind, Objects, Throttle};
 use super::pod::Pod;
 use crate::cluster::Rule;
-use crate::election::{Reason, Stamp};
+use crate::election::{Change, Reason, Stamp};
 use crate::sidecar::{Handle, Transition};
+use crate::util::text::clip;
 
 /// This many events may come at once, and after that one in each `PERIOD`.
 const BURST: u32 = 10;
@@ -77,10 +78,18 @@ impl Recorder {
         let (id, lease) = (&self.handle.settings.me.id, &self.handle.settings.lease);
         loop {
             let (at, kind, reason, what) = match self.transitions.recv().await {
-                Ok((at, Transition::BecameLeader { token, resumed })) => {
+                Ok((
+                    at,
+                    Transition::BecameLeader {
+                        token,
+                        resumed,
+                        takeover,
+                    },
+                )) => {
                     let again = if resumed { " again" } else { "" };
+                    let why = takeover.as_ref().map(describe).unwrap_or_default();
                     let what =
-                        format!("became leader of {lease}{again}, with fencing token {token}");
+                        format!("became leader of {lease}{again}, with fencing token {token}{why}");
                     (at, "Normal", "BecameLeader", what)
                 }
                 Ok((at, Transition::SteppedDown(reason))) => {
@@ -148,5 +157,13 @@ impl Recorder {
         event.metadata.name = Some(format!("{stem}.{:x}{:04x}", at.0, fastrand::u16(..)));
         event.involved_object.api_version = Some("v1".into());
         event
+    }
+}
+
+fn describe(takeover: &Change) -> String {
+    let reason = clip(&takeover.reason);
+    match &takeover.from {
+        Some(predecessor) => format!(", after {}: {reason}", clip(predecessor)),
+        None => format!(": {reason}"),
     }
 }

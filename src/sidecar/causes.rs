@@ -30,6 +30,13 @@ pub fn no_leader(timings: &Timings) -> Trouble {
     ))
 }
 
+pub fn nobody_stands() -> Trouble {
+    Cause::NoLeader.because(
+        "nobody leads, and no listed candidate is eligible: `leasehold status` on each says why, \
+         and `leasehold step-down --for 0s` ends a pause",
+    )
+}
+
 impl Causes {
     pub fn new(settings: &Settings, credentials: &Credentials) -> Self {
         Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::snapshot::CommandFailure;
-use crate::election::{Denial, Election, Fitness, Grant, Input, Moment, Reason, Role};
+use crate::election::{Denial, Election, Fitness, Grant, Input, Moment, Priority, Reason, Role};
 use crate::status::Trouble;
 
 /// What can be in trouble beside the election, the gravest first.
@@ -45,6 +45,11 @@ impl Controls {
 
     pub fn set_fitness(&mut self, now: Moment, fitness: Fitness) {
         self.election.handle(now, Input::Fitness(fitness));
+    }
+
+    /// `None` goes back to that of the flags.
+    pub fn set_priority(&mut self, now: Moment, priority: Option<Priority>) {
+        self.election.handle(now, Input::Priority(priority));
     }
 
     pub fn hand_over(&mut self, now: Moment, reason: Reason, pause: Duration) {

@@ -23,7 +23,7 @@ impl Kind {
             Verb::Ping => Some(Self::Ping),
             Verb::Get => Some(Self::Read),
             Verb::Create | Verb::Update | Verb::DryRun => Some(Self::Write),
-            Verb::Watch => None,
+            Verb::Watch | Verb::Roster => None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{broadcast, mpsc, watch};
 
-use super::causes::{Causes, no_leader};
+use super::causes::{Causes, no_leader, nobody_stands};
 use super::controls::Controls;
 use super::diagnosis::Diagnosis;
 use super::handle::{Handle, Order};
@@ -151,6 +151,7 @@ impl Driver {
         }
         let trouble = (self.diagnosis.assess(now, &report, &self.requests))
             .or_else(|| self.controls.trouble())
+            .or_else(|| report.nobody_stands.then(nobody_stands))
             .or_else(|| (report.leaderless_since).map(|_| no_leader(&self.settings.timings)));
         let snapshot = Snapshot {
             settings: self.settings.clone(),

@@ -11,7 +11,7 @@ use super::snapshot::{Settings, Snapshot};
 use super::status_feed::{History, StatusFeed};
 use super::transitions::Transition;
 use crate::election::{Input, Moment, Role, Stamp};
-use crate::status::Status;
+use crate::status::{Candidates, Status};
 use crate::util::clock;
 
 /// How long an overdue driver is given to show that it is alive.
@@ -38,6 +38,10 @@ impl Handle {
     /// The clock is read after the snapshot, so a pause in between can only turn the answer false.
     pub fn status(&self) -> Status {
         self.snapshot().status(clock::now())
+    }
+
+    pub fn candidates(&self) -> Candidates {
+        self.snapshot().candidates(clock::now())
     }
 
     /// Keep it short: the driver waits for it.
@@ -134,11 +138,7 @@ mod tests {
     /// A handle whose driver last promised to run at `wake`, and that driver's inbox.
     fn handle(wake: Moment) -> (Handle, mpsc::Receiver<Order>) {
         let settings = Arc::new(Settings {
-            me: Candidate {
-                identity: "a_1".into(),
-                id: "a".into(),
-                address: None,
-            },
+            me: Candidate::new("a", "1"),
             lease: LeaseName {
                 namespace: "default".into(),
                 name: "web".into(),

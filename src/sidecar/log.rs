@@ -10,6 +10,7 @@ use super::transitions::{Ending, Transition};
 use crate::cluster::Failure;
 use crate::election::Moment;
 use crate::status::{Cause, Trouble, millis};
+use crate::util::text::clip;
 
 const ERROR_REPEAT: Duration = Duration::from_secs(10 * 60);
 
@@ -25,11 +26,20 @@ pub struct Log {
 impl Log {
     pub fn transition(&mut self, transition: &Transition) {
         match transition {
-            Transition::BecameLeader { token, resumed } => {
+            Transition::BecameLeader {
+                token,
+                resumed,
+                takeover,
+            } => {
                 let fencing_token_str = token.to_string();
+                let predecessor = takeover
+                    .as_ref()
+                    .and_then(|it| it.from.as_deref())
+                    .map(clip);
+                let reason = takeover.as_ref().map(|change| clip(&change.reason));
                 info!(
                     fencing_token = token,
-                    fencing_token_str, resumed, "became leader"
+                    fencing_token_str, resumed, predecessor, reason, "became leader"
                 )
             }
             Transition::Following(name) => info!(leader = name, "following"),
@@ -51,6 +61,12 @@ impl Log {
             }
             Transition::Warning(headline, Trouble { cause, message }) => {
                 warn!(cause = cause.name(), detail = message, "{headline}");
+            }
+            Transition::RefusedSwitchover(to) => {
+                warn!(
+                    to,
+                    "refused a switchover: no other eligible candidate has that id"
+                )
             }
             Transition::Vacant => {}
             // `review` tells of it, as a warning or as an error.

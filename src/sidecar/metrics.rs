@@ -32,6 +32,10 @@ pub struct Metrics {
     troubles: GaugeVec,
     claim_left: Gauge,
     holds: Gauge,
+    priority: Gauge,
+    eligible: Gauge,
+    candidates: Gauge,
+    successors: Gauge,
 }
 
 impl Metrics {
@@ -62,6 +66,10 @@ impl Metrics {
             troubles: gauges("leasehold_trouble", &["cause"], "1 for the cause of the present trouble.")?,
             claim_left: gauge("leasehold_claim_remaining_seconds", "Time left on the claim; 0 unless leading.")?,
             holds: gauge("leasehold_holds", "Holds that are running.")?,
+            priority: gauge("leasehold_priority", "This candidate's present priority.")?,
+            eligible: gauge("leasehold_eligible", "1 while this candidate would take the lead.")?,
+            candidates: gauge("leasehold_candidates", "Candidates that this sidecar knows of.")?,
+            successors: gauge("leasehold_eligible_successors", "Of those, the eligible that do not lead.")?,
             registry: all,
         };
         // From zero, or `increase` misses the first loss.
@@ -124,6 +132,12 @@ impl Metrics {
         self.claim_left.set(claim_left.as_secs_f64());
         let holds = snapshot.report.hold_ends.iter().filter(|end| now < **end);
         self.holds.set(holds.count() as f64);
+        self.priority.set(snapshot.report.priority.into());
+        self.eligible
+            .set(snapshot.report.ineligible.is_none().into());
+        let known = snapshot.candidates(now);
+        self.candidates.set(known.candidates.len() as f64);
+        self.successors.set(known.successors().count() as f64);
 
         let families = of_process().map(|it| [self.registry.gather(), it.gather()].concat());
         let text = families.and_then(|families| TextEncoder::new().encode_to_string(&families));

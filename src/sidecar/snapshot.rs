@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cluster::LeaseName;
-use crate::election::{Candidate, Moment, Report, Role, Timings};
-use crate::status::{Cause, CommandFailures, State, Status, Trouble, millis};
+use crate::election::{Candidate, Moment, Report, Role, Timings, place};
+use crate::status::{Candidates, Cause, CommandFailures, Leader, State, Status, Trouble, millis};
 use crate::util::duration::show;
 
 const SHORTEST_STALL: Duration = Duration::from_millis(100);
@@ -71,6 +71,29 @@ impl Snapshot {
         now.since(self.report.overdue_since.unwrap_or(now))
     }
 
+    /// Our own entry is as it is now, even if the Lease does not say so yet.
+    pub fn candidates(&self, now: Moment) -> Candidates {
+        let (me, report) = (&self.settings.me, &self.report);
+        let mut roster = report.roster.to_vec();
+        place(
+            &mut roster,
+            me.entry(report.priority, report.ineligible.is_none()),
+        );
+        let us = report.role.leading(now).map(|_| Leader {
+            identity: &me.identity,
+            id: &me.id,
+            address: me.address.as_deref(),
+        });
+        let rival = report.rival.as_ref();
+        let rival = rival.filter(|it| now < it.until && it.identity != me.identity);
+        let leader = us.or(rival.map(|rival| Leader {
+            identity: &rival.identity,
+            id: &rival.name,
+            address: rival.address.as_deref(),
+        }));
+        Candidates::of(&roster, leader)
+    }
+
     pub fn status(&self, now: Moment) -> Status {
         let me = &self.settings.me;
         let fencing_token = self.report.role.leading(now);
@@ -96,6 +119,9 @@ impl Snapshot {
             fencing_token_str: fencing_token.map(|token| token.to_string()),
             expires_in_ms: self.claim_left(now).map(millis),
             trouble: (self.stall(now).map(stalled)).or_else(|| self.trouble.clone()),
+            priority: Some(self.report.priority),
+            eligible: Some(self.report.ineligible.is_none()),
+            ineligible_reason: self.report.ineligible.map(|why| why.name().to_owned()),
             command_failures: self.command_failure.map(|last| CommandFailures {
                 count: last.number,
                 last_status: last.status,

@@ -111,6 +111,9 @@ mod tests {
             fencing_token_str: None,
             expires_in_ms: None,
             trouble: None,
+            priority: None,
+            eligible: None,
+            ineligible_reason: None,
             command_failures: None,
         }
     }

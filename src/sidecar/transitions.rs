@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::causes::{no_leader, rewound};
 use super::snapshot::{CommandFailure, Snapshot};
-use crate::election::{Moment, Reason, Rewind, Role, Version};
+use crate::election::{Change, Moment, Reason, Rewind, Role, Version};
 use crate::status::{Cause, Trouble};
 use crate::util::text::clip;
 
@@ -15,6 +15,8 @@ pub enum Transition {
     BecameLeader {
         token: Version,
         resumed: bool,
+        /// `None` unless it took the Lease over.
+        takeover: Option<Change>,
     },
     Following(String),
     /// With this status, or with its wrapper.
@@ -25,6 +27,8 @@ pub enum Transition {
     /// With this much of the claim left.
     AtRisk(Duration, Trouble),
     Lost(Loss),
+    /// To this id, which is not that of an eligible other.
+    RefusedSwitchover(String),
     /// The Lease is free, and we have not asked for it.
     Vacant,
     /// What a candidate that does not lead must warn of, with a headline.
@@ -74,6 +78,7 @@ pub struct Tracker {
     command_failure: Option<CommandFailure>,
     rewind: Option<Rewind>,
     vacancy: Option<Moment>,
+    refused_switchover: Option<Arc<str>>,
     /// The present time with no leader has been told of, or an outage in its place.
     leaderless: bool,
 }
@@ -114,6 +119,15 @@ impl Tracker {
                 false => Transition::Warning("the Lease was rewound", rewound(rewind)),
             });
         }
+        let refused = &report.refused_switchover;
+        if std::mem::replace(&mut self.refused_switchover, refused.clone()) != *refused {
+            happened.extend(
+                refused
+                    .as_deref()
+                    .map(clip)
+                    .map(Transition::RefusedSwitchover),
+            );
+        }
         // In an outage every Lease looks expired.
         if let Some(since) = snapshot
             .vacancy()
@@ -141,6 +155,7 @@ impl Tracker {
                 happened.push(Transition::BecameLeader {
                     token,
                     resumed: self.last_token.replace(token) == Some(token),
+                    takeover: report.takeover.clone(),
                 });
                 self.followed = None;
             }

@@ -10,6 +10,13 @@ pub mod text;
 
 pub use error::ConfigError;
 
+use crate::election::{HIGHEST_PRIORITY, Priority};
+
+pub fn priority(text: &str) -> Result<Priority, String> {
+    let number = text.parse().ok().filter(|it| *it <= HIGHEST_PRIORITY);
+    number.ok_or_else(|| format!("a priority is a whole number from 0 to {HIGHEST_PRIORITY}"))
+}
+
 /// From the system's generator, which std's hasher is keyed with. Identities must never collide.
 pub fn random_seed() -> u64 {
     std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)

@@ -14,6 +14,15 @@ use crate::util::random_seed;
 /// The handover goes on without us, as it may wait for the holds of others.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(10);
 
+#[derive(Clone, Copy)]
+pub enum Goodbye {
+    Done,
+    /// On a signal, as when the pod is deleted.
+    Stopping,
+    /// The command did, with this status.
+    Failed(u8),
+}
+
 pub struct Attachment<'a> {
     sidecar: &'a SidecarClient,
     /// `None` until it is started.
@@ -40,13 +49,16 @@ impl<'a> Attachment<'a> {
         }
     }
 
-    /// With the status of a command that failed, it returns once the pod has handed over.
-    pub async fn leave(&self, failure: Option<u8>) {
+    /// After a failure, it returns once the pod has handed over.
+    pub async fn leave(&self, goodbye: Goodbye) {
         let Some(path) = &self.path else { return };
-        let target = format!("{path}?status={}", failure.unwrap_or(0));
-        let limit = failure.map_or(LONGEST_GOODBYE, |_| LONGEST_HANDOVER);
+        let (target, limit) = match goodbye {
+            Goodbye::Done => (format!("{path}?status=0"), LONGEST_GOODBYE),
+            Goodbye::Stopping => (format!("{path}?stopping=true"), LONGEST_GOODBYE),
+            Goodbye::Failed(status) => (format!("{path}?status={status}"), LONGEST_HANDOVER),
+        };
         let answer = self.sidecar.ask::<()>(Method::DELETE, &target, limit).await;
-        if failure.is_some() && answer.is_err() {
+        if matches!(goodbye, Goodbye::Failed(_)) && answer.is_err() {
             info!("the sidecar confirmed no handover: it is busy, absent, or older than 0.2.0");
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tracing::{error, info, warn};
 
-use super::attachment::Attachment;
+use super::attachment::{Attachment, Goodbye};
 use super::client::SidecarClient;
 use super::group::{self, Group, TAKEN_SIGNALS};
 use super::hold::Hold;
@@ -37,6 +37,8 @@ pub struct Settings {
 enum Next {
     Wait,
     Exit(u8),
+    /// On a signal to us.
+    Stop(u8),
     /// It ended badly, though nobody had asked it to stop.
     Fail(u8),
     /// Something of it may be alive.
@@ -48,7 +50,7 @@ pub async fn run(settings: Settings) -> Result<u8, ConfigError> {
     let mut signals = Signals::new(TAKEN_SIGNALS)?;
     group::adopt_orphans();
     let mut attachment = Attachment::new(&settings.sidecar);
-    let (exit, failure) = loop {
+    let (exit, goodbye) = loop {
         info!("waiting to lead");
         let mut hold = Hold::new(&settings.sidecar);
         let start = tokio::select! {
@@ -58,22 +60,23 @@ pub async fn run(settings: Settings) -> Result<u8, ConfigError> {
         };
         let next = match start {
             Some((token, schedule)) => lead(&settings, token, schedule, &hold, &mut signals).await,
-            None => Ok(Next::Exit(0)),
+            None => Ok(Next::Stop(0)),
         };
         let end = match next {
             // The hold must run out. And we leave at once: as PID 1, that ends the whole container.
             Ok(Next::Abandon) => return Ok(CANNOT_RUN),
             Ok(Next::Wait) => None,
-            Ok(Next::Exit(status)) => Some((Ok(status), None)),
-            Ok(Next::Fail(status)) => Some((Ok(status), Some(status))),
-            Err(error) => Some((Err(error.into()), Some(CANNOT_RUN))),
+            Ok(Next::Exit(status)) => Some((Ok(status), Goodbye::Done)),
+            Ok(Next::Stop(status)) => Some((Ok(status), Goodbye::Stopping)),
+            Ok(Next::Fail(status)) => Some((Ok(status), Goodbye::Failed(status))),
+            Err(error) => Some((Err(error.into()), Goodbye::Failed(CANNOT_RUN))),
         };
         hold.end().await;
         if let Some(end) = end {
             break end;
         }
     };
-    attachment.leave(failure).await;
+    attachment.leave(goodbye).await;
     exit
 }
 
@@ -135,7 +138,7 @@ async fn attend(
     let mut handover = pin!(hold.handover());
     let (mut exits, mut has_failed, mut is_handing_over) = (false, false, false);
     let (mut last_failure, mut quit_until) = (None, Moment::AT_ONCE);
-    let mut give_up_at = Moment::NEVER;
+    let (mut is_told_to_end, mut give_up_at) = (false, Moment::NEVER);
     loop {
         // The clock is read after the reaping, so that a kill by the watchdog is seen to be due.
         let status = group.reap();
@@ -171,7 +174,9 @@ async fn attend(
                 info!(status, "the command ended");
                 return if has_failed {
                     Next::Fail(status)
-                } else if exits || now < quit_until {
+                } else if is_told_to_end || now < quit_until {
+                    Next::Stop(status)
+                } else if exits {
                     Next::Exit(status)
                 } else {
                     Next::Wait
@@ -198,7 +203,7 @@ async fn attend(
             signal = signals.next() => match signal {
                 Signal::CHILD => {}
                 Signal::TERM | Signal::INT => {
-                    exits = true;
+                    is_told_to_end = true;
                     // To many programs a second SIGTERM means "skip the clean-up".
                     if schedule.stop(clock::now()) || signal == Signal::INT {
                         group.signal_all(signal);

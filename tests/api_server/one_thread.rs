@@ -16,11 +16,7 @@ fn one_elections_trouble_or_end_leaves_the_others_alone() {
     let mut thread = ElectionThread::new(credentials).unwrap();
     let [mail, report, gc] = names.map(|name| {
         let settings = Settings {
-            me: Candidate {
-                identity: "a_1".into(),
-                id: "a".into(),
-                address: None,
-            },
+            me: Candidate::new("a", "1"),
             lease: LeaseName {
                 namespace: rig.namespace().into(),
                 name: name.into(),

@@ -40,9 +40,12 @@ pub async fn attach(
 }
 
 pub async fn leave(all: All, _: FromPod, query: Query) -> Reply {
-    let ([status], name) = (query.parameters(["status"])?, name_in_path(&query)?);
+    let [status, stopping] = query.parameters(["status", "stopping"])?;
+    let name = name_in_path(&query)?;
     let status = status.parse(|text| text.parse().map_err(|_| "use 0 to 255".into()))?;
+    let stopping = stopping.parse(|text| text.parse().map_err(|_| "use true or false".into()))?;
+    let failure = status.filter(|status| *status != 0);
     // An election that has ended has nothing to hand over.
-    let _ = all.leave(&name, status.filter(|status| *status != 0)).await;
+    let _ = all.leave(&name, failure, stopping == Some(true)).await;
     Ok(respond(StatusCode::NO_CONTENT, None, Body::empty()))
 }

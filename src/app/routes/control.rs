@@ -1,4 +1,4 @@
-//! The routes that act on the election: holds and step-down.
+//! The routes that act on the election: holds, step-down and the priority.
 
 use std::time::Duration;
 
@@ -8,12 +8,12 @@ use http::StatusCode;
 use serde_json::json;
 
 use super::Shared;
-use super::extract::{FromPod, Query};
+use super::extract::{FromPod, NoParameters, Query};
 use super::reply::{self, ApiError, Reply};
 use crate::election::{Denial, MOST_HOLDS};
 use crate::status::{Hold, millis};
 use crate::util::duration::{self, show};
-use crate::util::{clock, names};
+use crate::util::{clock, names, priority};
 
 const LONGEST_NAME: usize = 128;
 const USUAL_PAUSE: Duration = Duration::from_secs(5);
@@ -65,6 +65,19 @@ pub async fn step_down(handle: State<Shared>, _: FromPod, query: Query) -> Reply
     let successor = successor.parse(names::label_text)?.map(Into::into);
     (handle.step_down(pause.unwrap_or(USUAL_PAUSE), successor)).await?;
     reply::ok(&query.status_for_client(handle.status()))
+}
+
+pub async fn set_priority(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
+    let [value] = query.parameters(["value"])?;
+    let missing = || ApiError::bad_request("'value' must give the priority, as in ?value=200");
+    let value = value.parse(priority)?.ok_or_else(missing)?;
+    (handle.order(move |it, now| it.set_priority(now, Some(value)))).await?;
+    reply::ok(&handle.status())
+}
+
+pub async fn reset_priority(handle: State<Shared>, _: FromPod, _: NoParameters) -> Reply {
+    handle.order(|it, now| it.set_priority(now, None)).await?;
+    reply::ok(&handle.status())
 }
 
 /// Undecoded, and only what no client escapes, so that a name has one spelling.

@@ -31,11 +31,11 @@ impl<S: Sync> FromRequestParts<S> for FromPod {
         let forbidden = |why: &str| Err(ApiError(StatusCode::FORBIDDEN, why.into()));
         let open = head.extensions.get::<Arc<OpenRequest>>();
         if !open.is_some_and(|open| open.is_local()) {
-            return forbidden("only 127.0.0.1 and ::1 may hold, attach or step down");
+            return forbidden("only 127.0.0.1 and ::1 may act on the election");
         }
         // A web page can reach a forwarded port, and its browser always says so in this header.
         if head.headers.contains_key(ORIGIN) {
-            return forbidden("a request with an Origin header may not hold, attach or step down");
+            return forbidden("a request with an Origin header may not act on the election");
         }
         Ok(Self)
     }

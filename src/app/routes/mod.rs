@@ -32,6 +32,9 @@ pub fn for_app(handle: &Handle, attachments: Arc<Attachments>) -> Router {
     routes.extend([
         route(Method::GET, "/leader/events", push::events),
         route(Method::GET, "/timings", read::timings),
+        route(Method::GET, "/candidates", read::candidates),
+        route(Method::PUT, "/priority", control::set_priority),
+        route(Method::DELETE, "/priority", control::reset_priority),
         route(Method::PUT, "/holds/{name}", control::hold),
         route(Method::DELETE, "/holds/{name}", control::end_hold),
         route(

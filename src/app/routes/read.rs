@@ -16,7 +16,12 @@ pub async fn leader(handle: State<Shared>, query: Query) -> Reply {
 }
 
 pub async fn ready(handle: State<Shared>, _: NoParameters) -> Reply {
-    if handle.snapshot().report.ready {
+    let report = handle.snapshot().report.clone();
+    if report.ready && report.awaits_listing {
+        return Err(ApiError::unavailable(
+            "the leader has yet to list this pod as a candidate",
+        ));
+    } else if report.ready {
         return passed();
     }
     Err(ApiError::unavailable(match handle.status().trouble {
@@ -43,6 +48,10 @@ pub async fn alive(handle: State<Shared>, _: NoParameters) -> Reply {
 pub async fn metrics(handle: State<Shared>, _: NoParameters) -> Reply {
     let format = Some("text/plain; version=0.0.4; charset=utf-8");
     Ok(respond(StatusCode::OK, format, handle.metrics().into()))
+}
+
+pub async fn candidates(handle: State<Shared>, _: NoParameters) -> Reply {
+    ok(&handle.candidates())
 }
 
 pub async fn timings(handle: State<Shared>, _: NoParameters) -> Reply {

@@ -51,9 +51,8 @@ impl ElectionFlags {
         let name = self.lease.ok_or_else(|| ConfigError(missing.into()))?;
         let id = or_variable(self.id, "POD_NAME", names::label_text)?.map_or_else(hostname, Ok)?;
         let me = Candidate {
-            identity: format!("{id}_{incarnation}").into(),
-            id: id.into(),
             address: or_variable(self.advertise, "POD_IP", names::label_text)?.map(Into::into),
+            ..Candidate::new(&id, &incarnation)
         };
         let namespace = or_variable(self.namespace, "POD_NAMESPACE", names::namespace)?;
         let listed = std::env::var_os("KUBECONFIG")

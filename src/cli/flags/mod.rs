@@ -4,6 +4,7 @@
 mod app;
 mod election;
 mod log;
+mod priority;
 mod routing;
 mod timings;
 
@@ -49,6 +50,9 @@ pub struct SidecarFlags {
     timings: timings::TimingFlags,
 
     #[command(flatten)]
+    priority: priority::PriorityFlags,
+
+    #[command(flatten)]
     app: app::AppFlags,
 
     #[command(flatten)]
@@ -62,6 +66,8 @@ pub struct Config {
     pub credentials: Credentials,
     pub election: sidecar::Settings,
     pub has_pod_uid: bool,
+    /// Of settings that have no effect here.
+    pub warnings: Vec<&'static str>,
     pub app: crate::app::Settings,
     pub routing: Option<crate::routing::Settings>,
     pub log: logging::Settings,
@@ -70,8 +76,9 @@ pub struct Config {
 impl SidecarFlags {
     pub fn check(self) -> Result<Config, ConfigError> {
         let pod_uid = self.election.pod_uid()?;
-        let (election, credentials) = self.election.check(self.timings.check()?)?;
+        let (mut election, credentials) = self.election.check(self.timings.check()?)?;
         Ok(Config {
+            warnings: self.priority.apply(&mut election.me)?,
             has_pod_uid: pod_uid.is_some(),
             routing: self.routing.check(&election, pod_uid)?,
             app: self.app.check(self.listen, self.probe_listen)?,

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::election::{Notes, Stamp};
 
 fn stored(spec: Value, annotations: Value) -> Value {
     let metadata =
@@ -26,13 +27,13 @@ fn the_stored_form_is_fixed() {
     let notes = Notes {
         id: Some("a".into()),
         address: Some("10.0.0.1".into()),
-        successor: None,
+        ..Notes::default()
     };
     assert_eq!(
         written(None, held(1_000_000), notes),
         json!({
             "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
-            "metadata": {"name": "web", "namespace": "default", "annotations": {
+            "metadata": {"name": "web", "namespace": "default", "labels": {"leasehold/election": "true"}, "annotations": {
                 "leasehold/holder": "a_1", "leasehold/id": "a", "leasehold/address": "10.0.0.1"}},
             "spec": {"holderIdentity": "a_1", "leaseDurationSeconds": 15, "leaseTransitions": 3,
                 "acquireTime": "1970-01-01T00:00:00.999999Z", "renewTime": "1970-01-01T00:00:01.000000Z"},
@@ -63,7 +64,7 @@ fn notes_left_behind_by_an_earlier_holder_are_ignored() {
     let annotations =
         json!({"leasehold/holder": "a_1", "leasehold/id": "a", "leasehold/successor": "b"});
     let lease = parse(&stored(json!({"holderIdentity": "scheduler"}), annotations)).unwrap();
-    assert_eq!(lease.notes, Notes::default());
+    assert_eq!(*lease.notes, Notes::default());
 }
 
 #[test]
@@ -109,6 +110,6 @@ proptest! {
         let base = parse(&stored(spec, notes)).unwrap();
         let notes = Notes { id: Some("a".into()), ..Notes::default() };
         let lease = parse(&written(Some(base), held(stamp), notes.clone())).unwrap();
-        prop_assert_eq!((lease.spec, lease.notes), (held(stamp), notes));
+        prop_assert_eq!((lease.spec, lease.notes), (held(stamp), notes.into()));
     }
 }

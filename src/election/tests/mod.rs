@@ -30,7 +30,7 @@ fn lease(version: Version, spec: Spec) -> Lease {
         uid: "u".into(),
         version,
         spec,
-        notes: Notes::default(),
+        notes: Default::default(),
         as_found: "".into(),
     }
 }
@@ -67,11 +67,7 @@ fn failed(retry_after: Option<Duration>) -> Answer {
 
 impl Script {
     fn first_seeing(answer: Answer) -> Self {
-        let me = Candidate {
-            identity: "a_1".into(),
-            id: "a".into(),
-            address: None,
-        };
+        let me = Candidate::new("a", "1");
         let now = Moment::after_boot(secs(100.0));
         let election = Election::new(me, Timings::for_duration(secs(15.0)), Fitness::Fit, now, 1);
         let (outbox, watches, cancelled) = Default::default();

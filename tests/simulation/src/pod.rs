@@ -56,11 +56,7 @@ impl Pod {
     pub fn new(name: &str, spec: PodSpec) -> Self {
         Self {
             spec,
-            me: Candidate {
-                identity: format!("{name}_0").into(),
-                id: name.into(),
-                address: None,
-            },
+            me: Candidate::new(name, "0"),
             wall_offset: 0,
             microseconds: 0,
             weather: Weather::default(),

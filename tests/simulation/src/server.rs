@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::election::{Answer, Call, Draft, Lease, Notes, RequestId, Spec, Version, WatchEvent};
+use crate::election::{
+    Answer, Call, Draft, Entry, Lease, Notes, RequestId, Spec, Version, WatchEvent,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -91,6 +93,16 @@ pub fn generation(lease: &Lease) -> usize {
     lease.uid.parse().expect("the server makes numeric uids")
 }
 
+/// What is still valid once somebody who keeps no roster has written the spec.
+pub fn left_behind(notes: Notes) -> Notes {
+    Notes {
+        roster: notes.roster,
+        history: notes.history,
+        switchover: notes.switchover,
+        ..Notes::default()
+    }
+}
+
 impl Server {
     pub fn new(seed: u64) -> Self {
         Self {
@@ -127,9 +139,11 @@ impl Server {
         let answer = match (self.health, call) {
             (Health::Down, _) => failed(false, None),
             (Health::Throttling, _) => failed(false, Some(Duration::from_secs(1))),
-            (Health::WritesFail, Call::Write(_) | Call::DryRun(_)) => failed(true, None),
+            (Health::WritesFail, Call::Write(_) | Call::DryRun(_) | Call::List { .. }) => {
+                failed(true, None)
+            }
             (_, Call::Read) => self.lease().cloned().map_or(Answer::Missing, Answer::Found),
-            (_, Call::Write(draft) | Call::DryRun(draft)) if !self.accepts(draft) => {
+            (_, Call::Write(draft) | Call::DryRun(draft)) if !self.accepts(draft.base.as_ref()) => {
                 Answer::Conflict
             }
             (health, Call::Write(draft)) => {
@@ -140,13 +154,20 @@ impl Server {
                 };
                 return (answer, Some(commit));
             }
+            (health, Call::List { base, roster }) => {
+                let stored = self.list(base, roster);
+                match health {
+                    Health::WritesTimeOut => failed(true, None),
+                    _ => stored.map_or(Answer::Conflict, Answer::Found),
+                }
+            }
             (_, Call::DryRun(_) | Call::Ping | Call::Watch(_)) => Answer::Passed,
         };
         (answer, None)
     }
 
-    fn accepts(&self, draft: &Draft) -> bool {
-        match (&draft.base, self.lease()) {
+    fn accepts(&self, base: Option<&Lease>) -> bool {
+        match (base, self.lease()) {
             (Some(base), Some(lease)) => base.version == lease.version && base.uid == lease.uid,
             (base, lease) => base.is_none() && lease.is_none(),
         }
@@ -164,9 +185,23 @@ impl Server {
         }
     }
 
+    /// It is a PUT of the whole Lease, so on a reused version it brings an undone spec back.
+    fn list(&mut self, base: &Lease, roster: &Arc<[Entry]>) -> Option<Lease> {
+        self.accepts(Some(base)).then_some(())?;
+        if self.lease() != Some(base) {
+            self.etcd.writer = None;
+        }
+        let notes = Notes {
+            roster: Some(roster.clone()),
+            invitation: false,
+            ..(*base.notes).clone()
+        };
+        Some(self.store(base.spec.clone(), notes))
+    }
+
     pub fn edit(&mut self, edit: Edit) {
         let (mut spec, mut notes) = match (self.lease(), &edit) {
-            (Some(lease), _) => (lease.spec.clone(), lease.notes.clone()),
+            (Some(lease), _) => (lease.spec.clone(), (*lease.notes).clone()),
             (None, Edit::Reset) => Default::default(),
             (None, _) => return,
         };
@@ -182,7 +217,7 @@ impl Server {
             Edit::Reset => (spec, notes) = Default::default(),
             Edit::Label => {}
             Edit::Holder(holder) if holder == spec.holder => {}
-            Edit::Holder(holder) => (spec.holder, notes) = (holder, Notes::default()),
+            Edit::Holder(holder) => (spec.holder, notes) = (holder, left_behind(notes)),
             Edit::Duration(duration) => spec.duration = Some(duration),
         }
         self.store(spec, notes);
@@ -202,7 +237,7 @@ impl Server {
             uid,
             version: self.etcd.version,
             spec,
-            notes,
+            notes: notes.into(),
             as_found,
         };
         self.announce(WatchEvent::Stored(lease.clone()));

@@ -41,9 +41,13 @@ impl World {
         if self.server.health == Health::Frozen && !matches!(call, Call::Ping) {
             return self.frozen.push((self.time, caller, call));
         }
+        let before = self.server.lease().map(|lease| lease.version);
         let (answer, commit) = self.server.serve(&caller, &call);
         if let Some(commit) = commit {
             self.committed(&commit);
+        } else if let Some(listed) = self.server.lease().filter(|it| Some(it.version) != before) {
+            self.referee.limits.edited(listed);
+            self.feed_watchers();
         }
         let ended = |end| Input::Watch(caller.id, WatchEvent::Ended(end));
         let weather = self.pods[caller.pod].weather;

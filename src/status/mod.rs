@@ -1,11 +1,14 @@
 //! The status as users see it, on `/leader` and everywhere else.
 
+mod candidates;
+
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::election::Timings;
+pub use self::candidates::{CandidateStatus, Candidates, Leader};
+use crate::election::{Priority, Timings};
 
 /// Clients take `C` as a `String`, since a later sidecar has more causes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +24,10 @@ pub struct Status<C = Cause> {
     pub fencing_token_str: Option<String>,
     pub expires_in_ms: Option<u64>,
     pub trouble: Option<Trouble<C>>,
+    /// This and the next are `None` only from 0.1.0.
+    pub priority: Option<Priority>,
+    pub eligible: Option<bool>,
+    pub ineligible_reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command_failures: Option<CommandFailures>,
 }

@@ -1,27 +1,27 @@
 //! The Lease as JSON. The typed `Lease` would drop unknown fields, and fail on one odd time.
 
+mod annotations;
+mod lists;
+#[cfg(test)]
+mod tests;
+mod values;
+
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::Resource;
 use k8s_openapi::api::coordination::v1::Lease as Typed;
-use k8s_openapi::jiff::SignedDuration;
-use k8s_openapi::jiff::civil::{self, DateTime};
 use serde_json::{Value, json};
 
+pub use self::annotations::{SWITCHOVER, switchover_target};
+pub use self::values::render_time;
+use self::values::{parse_time, text};
 use super::failure::Failure;
 use super::rule::Rule;
-use crate::election::{Draft, Lease, Notes, Spec, Stamp, Version};
+use crate::election::{Draft, Entry, Lease, Spec, Version};
 
-// Other electors keep annotations as they find them, so each note names what it is valid for.
-const FOR_HOLDER: &str = "leasehold/holder";
-const ID: &str = "leasehold/id";
-const ADDRESS: &str = "leasehold/address";
-const FOR_RELEASE: &str = "leasehold/release";
-const SUCCESSOR: &str = "leasehold/successor";
-
-const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+/// The label, with the value `true`, by which our elections are listed.
+pub const ELECTION_LABEL: &str = "leasehold/election";
 
 /// Both parts are checked names, safe in a URL.
 #[derive(Clone, Debug)]
@@ -52,26 +52,18 @@ pub fn parse(object: &Value) -> Result<Lease, Failure> {
         duration: fields["leaseDurationSeconds"]
             .as_u64()
             .map(Duration::from_secs),
-        acquired: parse_time(&fields["acquireTime"]),
-        renewed: parse_time(&fields["renewTime"]),
+        acquired: fields["acquireTime"].as_str().and_then(parse_time),
+        renewed: fields["renewTime"].as_str().and_then(parse_time),
         transitions: fields["leaseTransitions"]
             .as_u64()
             .map(|count| count.try_into().unwrap_or(i32::MAX)),
     };
-
-    let annotations = &object["metadata"]["annotations"];
-    let of_holder = spec.holder.is_some() && text(&annotations[FOR_HOLDER]) == spec.holder;
-    let of_release = spec.is_release() && parse_time(&annotations[FOR_RELEASE]) == spec.renewed;
-    let notes = Notes {
-        id: text(&annotations[ID]).filter(|_| of_holder),
-        address: text(&annotations[ADDRESS]).filter(|_| of_holder),
-        successor: text(&annotations[SUCCESSOR]).filter(|_| of_release),
-    };
+    let notes = annotations::parse(&object["metadata"]["annotations"], &spec);
     Ok(Lease {
         uid,
         version: version(object)?,
         spec,
-        notes,
+        notes: notes.into(),
         as_found: object.to_string().into(),
     })
 }
@@ -106,25 +98,18 @@ pub fn render(name: &LeaseName, draft: &Draft) -> Vec<u8> {
     fields["renewTime"] = spec.renewed.map(render_time).into();
     fields["leaseTransitions"] = spec.transitions.into();
 
-    let release = spec
-        .renewed
-        .filter(|_| notes.successor.is_some())
-        .map(render_time);
-    let ours = [
-        (FOR_HOLDER, spec.holder.as_deref()),
-        (ID, notes.id.as_deref()),
-        (ADDRESS, notes.address.as_deref()),
-        (FOR_RELEASE, release.as_deref()),
-        (SUCCESSOR, notes.successor.as_deref()),
-    ];
-    if let Value::Object(annotations) = object_at(object_at(&mut object, "metadata"), "annotations")
-    {
-        for (key, value) in ours {
-            match value {
-                Some(value) => annotations.insert(key.to_owned(), value.into()),
-                None => annotations.remove(key),
-            };
-        }
+    let metadata = object_at(&mut object, "metadata");
+    object_at(metadata, "labels")[ELECTION_LABEL] = "true".into();
+    if let Value::Object(all) = object_at(metadata, "annotations") {
+        annotations::render(all, spec, notes);
+    }
+    object.to_string().into_bytes()
+}
+
+pub fn render_listing(base: &Lease, roster: &[Entry]) -> Vec<u8> {
+    let mut object = serde_json::from_str(&base.as_found).unwrap_or_else(|_| json!({}));
+    if let Value::Object(all) = object_at(object_at(&mut object, "metadata"), "annotations") {
+        annotations::answer_invitation(all, roster);
     }
     object.to_string().into_bytes()
 }
@@ -137,30 +122,3 @@ fn object_at<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
     }
     child
 }
-
-fn text(value: &Value) -> Option<Arc<str>> {
-    value
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .map(Arc::from)
-}
-
-/// The API server always answers in UTC. A civil time, because `Timestamp` ends before 9999 does.
-fn parse_time(value: &Value) -> Option<Stamp> {
-    let time: DateTime = value.as_str()?.strip_suffix('Z')?.parse().ok()?;
-    time.duration_since(EPOCH)
-        .as_micros()
-        .try_into()
-        .ok()
-        .map(Stamp)
-}
-
-pub fn render_time(stamp: Stamp) -> String {
-    format!(
-        "{:.6}Z",
-        EPOCH.saturating_add(SignedDuration::from_micros(stamp.0))
-    )
-}
-
-#[cfg(test)]
-mod tests;

@@ -1,0 +1,47 @@
+//! Rule 24: after a release or an expiry, each candidate lets those ahead of it go first.
+
+use std::time::Duration;
+
+use super::{Entry, Priority, line};
+use crate::election::Election;
+
+impl Election {
+    pub(in crate::election) fn priority(&self) -> Priority {
+        self.priority_override.unwrap_or(self.me.priority)
+    }
+
+    pub(in crate::election) fn is_listed(&self) -> bool {
+        self.roster.entry(&self.me.identity).is_some()
+    }
+
+    pub(in crate::election) fn others_in_line(&self) -> impl Iterator<Item = &Entry> {
+        let line = line(&self.roster.entries).into_iter();
+        line.filter(|entry| entry.identity != self.me.identity)
+    }
+
+    /// By our present priority, not by our entry. One that is not listed counts as the latest to join.
+    pub(super) fn ahead_in_line(&self) -> impl Iterator<Item = &Entry> {
+        let (entries, ours) = (&self.roster.entries, self.priority());
+        let joined = (entries.iter()).position(|entry| entry.identity == self.me.identity);
+        let is_ahead = move |(index, entry): &(usize, &Entry)| {
+            let stands = entry.eligible && Some(&entry.id) != self.roster.last_holder.as_ref();
+            let before = (entry.priority, *index) > (ours, joined.unwrap_or(usize::MAX));
+            stands && before && Some(*index) != joined
+        };
+        let ahead = entries.iter().enumerate().filter(is_ahead);
+        ahead.map(|(_, entry)| entry)
+    }
+
+    pub(in crate::election) fn wait_in_line(&self) -> Duration {
+        let notes = self.view.as_ref().and_then(|view| view.notes());
+        if notes.is_some_and(|notes| notes.successor.as_ref() == Some(&self.me.id)) {
+            return Duration::ZERO;
+        }
+        let beat = self.timings.beat();
+        let turn = |entry: &Entry| match entry.priority > self.priority() {
+            true => beat / 2,
+            false => beat / 20,
+        };
+        (self.ahead_in_line().map(turn).sum::<Duration>()).min(beat * 2)
+    }
+}
