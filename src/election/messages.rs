@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Entry, Lease, Moment, Notes, Priority, Spec, Version};
+use super::{Ask, Entry, Lease, Moment, Notes, Priority, Reply, Spec, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub u64);
@@ -12,6 +12,8 @@ pub struct RequestId(pub u64);
 pub enum Input {
     Answer(RequestId, Answer),
     Watch(RequestId, WatchEvent),
+    /// From a member, to a ping or a question of ours.
+    Reply(Reply),
     Fitness(Fitness),
     /// Overrides the candidate's own, or ends that.
     Priority(Option<Priority>),
@@ -106,6 +108,7 @@ pub enum Fitness {
 pub struct Step {
     pub cancel: Vec<RequestId>,
     pub send: Vec<Request>,
+    pub ask: Vec<Ask>,
     /// When to call `advance` again if no input comes first.
     pub wake: Moment,
 }

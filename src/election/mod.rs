@@ -35,7 +35,7 @@ mod writes;
 
 pub use candidate::Candidate;
 pub use eligibility::Ineligibility;
-pub use grace::{Ask, Question, Reply, Signer};
+pub use grace::{Ask, GraceReport, Question, Reply, Signer};
 pub use holds::{Denial, Grant, MOST_HOLDS};
 pub use messages::*;
 pub use record::{GraceNote, Lease, Notes, Spec, Version};
@@ -84,6 +84,7 @@ pub struct Election {
     races_lost: u32,
 
     roster: roster::Roster,
+    grace: grace::Grace,
 }
 
 impl Election {
@@ -109,6 +110,7 @@ impl Election {
             takeover: Default::default(),
             races_lost: 0,
             roster: Default::default(),
+            grace: Default::default(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::contention;
 use super::role::Tenure;
 use super::view::{Access, View};
 use super::writes::Meaning;
-use super::{Election, Lease, Moment, Reason, RequestId, Rewind, Version, WatchEvent};
+use super::{Election, Lease, Moment, Reason, RequestId, Rewind, Spec, Version, WatchEvent};
 
 /// Who made a new record.
 enum Author {
@@ -88,15 +88,19 @@ impl Election {
         let spec = lease.as_ref().map(|lease| &lease.spec);
         self.writes.void_all(spec.and_then(|spec| spec.renewed));
         self.takeover = Default::default();
+        self.record_changed();
         self.state.start_following();
         let access = self.react(now, author, lease.as_ref());
 
+        let duration = lease.as_ref().and_then(|lease| self.duration_of(lease));
         let held = spec.filter(|spec| spec.holder.is_some()).cloned();
+        let held = held.map(|spec| Spec { duration, ..spec });
         let before = self.view.take();
         self.view = Some(View {
             lease,
             version,
             access,
+            asked_wait: duration.unwrap_or_default(),
             since: now,
             checked: now,
             outdated: false,
@@ -176,7 +180,7 @@ impl Election {
                 if matches!(before, Some(Access::Free { .. })) && self.stands_from() <= now {
                     self.races_lost = self.races_lost.saturating_add(1);
                 }
-                let until = now + self.wait_for(lease);
+                let until = now + self.wait_for(now, lease);
                 // A holder with a longer lease than ours may be silent for that much longer.
                 self.led_until = until - self.timings.lease_duration;
                 Access::Taken { until }
@@ -186,7 +190,7 @@ impl Election {
                 if !self.claim_runs(now) {
                     self.state.end_tenure();
                 }
-                let until = now + self.wait_for(lease);
+                let until = now + self.wait_for(now, lease);
                 Access::Taken { until }
             }
         }
@@ -204,7 +208,8 @@ impl Election {
             // Pods that start together must not renew together for ever.
             None => (lease.version, period.mul_f64(self.random.f64())),
         };
-        let claim_until = sent + self.timings.renew_deadline;
+        let promised = self.state.tenure().map(|tenure| tenure.claim_until);
+        let claim_until = (sent + self.timings.renew_deadline).max(promised.unwrap_or(sent));
         self.state.confirm(Tenure {
             token,
             claim_until,
@@ -214,17 +219,22 @@ impl Election {
         self.led_until = claim_until;
         self.pace.timed(now, sent);
         self.note_own_write(now, sent);
+        self.note_confirmed(sent, lease);
         self.permission.write_passed();
         self.races_lost = 0;
     }
 
     /// Rule 5: how long a new record must stand.
-    fn wait_for(&self, lease: Option<&Lease>) -> Duration {
-        let asked = lease.and_then(|lease| lease.spec.duration);
-        let last_held = self.view.as_ref().and_then(|view| view.last_held.as_ref());
+    fn wait_for(&self, now: Moment, lease: Option<&Lease>) -> Duration {
+        let asked = lease.and_then(|lease| self.duration_of(lease));
+        // Rule 17: an edit voids a note, so a record that makes us a member hides no earlier claim.
+        let is_member = lease.is_some_and(|lease| self.membership(lease).is_some());
+        let before = self.view.as_ref().filter(|_| !is_member);
+        let last_held = before.and_then(|view| view.last_held.as_ref());
         let earlier = last_held.and_then(|spec| spec.duration).unwrap_or_default();
         (self.timings.lease_duration)
             .max(asked.unwrap_or_default())
             .max(earlier.min(self.timings.longest_sane_wait()))
+            .max(self.promised_for(now))
     }
 }

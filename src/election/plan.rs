@@ -54,6 +54,12 @@ impl Election {
             Access::Free { from } => Need::Take.at(stands_from.max(from + self.wait_in_line())),
             Access::Taken { until } => self.plan_takeover(now, until, stands_from),
         };
+        let check = Need::DryRun.at(self.next_yield_check(now, view));
+        let bid = if bid.at <= now.max(check.at) {
+            bid
+        } else {
+            check
+        };
         if bid.at > now && !self.permission.is_proven() {
             Need::DryRun.at(Moment::AT_ONCE)
         } else if bid.at <= now.max(read.at) {
@@ -107,13 +113,15 @@ impl Election {
             Some(spec) => (spec.acquired, spec.transitions),
             None => (None, self.known_transitions().map(|n| n.saturating_add(1))),
         };
-        let (identity, duration) = (self.me.identity.clone(), self.timings.lease_duration);
+        let (identity, duration) = (self.me.identity.clone(), self.duration_to_write());
         let transitions = transitions.unwrap_or(0);
         let spec = Spec::held(identity, duration, acquired, stamp, transitions);
+        let notes = self.roster_notes_for_hold(now, stamp);
         let notes = Notes {
             id: Some(self.me.id.clone()),
             address: self.me.address.clone(),
-            ..self.roster_notes_for_hold(now, stamp)
+            grace: self.note_for(notes.roster.as_deref().unwrap_or_default()),
+            ..notes
         };
         self.draft(spec, notes)
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::view::{Access, View};
-use super::{Change, Election, Entry, Ineligibility, Moment, Priority, Rewind, Role, Spec};
+use super::{
+    Change, Election, Entry, GraceReport, Ineligibility, Moment, Priority, Rewind, Role, Spec,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -29,7 +31,7 @@ pub struct Report {
     pub rewind: Option<Rewind>,
     /// When we received the present record.
     pub record_since: Moment,
-    /// Since when the record has been a release or expired.
+    /// Since when the record has been a release or expired, with no grace left to its holder.
     pub vacant_since: Option<Moment>,
     pub watch_forbidden: bool,
     pub hold_ends: Vec<Moment>,
@@ -46,6 +48,8 @@ pub struct Report {
     pub takeover: Option<Change>,
     /// The target of a switchover that we, as the holder, refuse.
     pub refused_switchover: Option<Arc<str>>,
+
+    pub grace: GraceReport,
 }
 
 #[derive(Clone, Debug)]
@@ -76,7 +80,8 @@ impl Election {
             leaderless_since: (now >= self.leaderless_at()).then_some(self.led_until),
             rewind: self.rewind,
             record_since: view.map_or(Moment::AT_ONCE, |view| view.since),
-            vacant_since,
+            vacant_since: (vacant_since.max(self.rivals_grace_ends()))
+                .filter(|at| vacant_since.is_some() && *at <= now),
             watch_forbidden: self.watch.is_forbidden(),
             hold_ends: self.holds.ends().collect(),
             roster: self.roster.entries.clone(),
@@ -88,14 +93,16 @@ impl Election {
             ineligible: self.ineligibility(now),
             takeover: self.our_takeover(),
             refused_switchover: self.refused_switchover(),
+            grace: self.grace_report(now),
         }
     }
 
     fn blocked_for(&self, now: Moment, view: &View) -> Option<Duration> {
         let usual = self.timings.lease_duration.max(view.previous_stood * 2);
-        let waiting = matches!(view.access, Access::Taken { .. });
-        let absurd = view.asked_wait() > self.timings.longest_sane_wait();
-        (waiting && absurd && now.since(view.since) >= usual).then(|| view.asked_wait())
+        let waiting =
+            matches!(view.access, Access::Taken { .. }) && self.rivals_grace_ends().is_none();
+        let absurd = view.asked_wait > self.timings.longest_sane_wait();
+        (waiting && absurd && now.since(view.since) >= usual).then_some(view.asked_wait)
     }
 
     /// When a time with no leader has become too long to be an ordinary takeover.

@@ -57,12 +57,19 @@ impl RoleState {
         }
     }
 
-    /// A write of ours came back. Nothing else begins or extends a claim.
+    /// A write of ours came back. Nothing else begins a claim.
     pub fn confirm(&mut self, confirmed: Tenure) {
         match self {
             Self::Starting | Self::Follower | Self::Holder(_) => *self = Self::Holder(confirmed),
             Self::GivingUp(_, tenure) => *tenure = Some(confirmed),
             Self::Stopped => {}
+        }
+    }
+
+    /// Rule 21: every member has promised.
+    pub fn extend_claim(&mut self, until: Moment) {
+        if let Self::Holder(tenure) | Self::GivingUp(_, Some(tenure)) = self {
+            tenure.claim_until = tenure.claim_until.max(until);
         }
     }
 

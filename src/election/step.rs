@@ -16,15 +16,17 @@ enum Timer {
     Handover,
     Listing,
     PauseEnds,
+    Question,
     // At these, only the report or its meaning changes.
     ClaimAtRisk,
     ClaimEnds,
     RecordExpires,
     Leaderless,
     ReadyUnlisted,
+    GraceReport,
 }
 
-const TIMERS: [Timer; 12] = [
+const TIMERS: [Timer; 14] = [
     Timer::Attempt,
     Timer::Probe,
     Timer::DropRequest,
@@ -32,11 +34,13 @@ const TIMERS: [Timer; 12] = [
     Timer::Handover,
     Timer::Listing,
     Timer::PauseEnds,
+    Timer::Question,
     Timer::ClaimAtRisk,
     Timer::ClaimEnds,
     Timer::RecordExpires,
     Timer::Leaderless,
     Timer::ReadyUnlisted,
+    Timer::GraceReport,
 ];
 
 impl Election {
@@ -44,6 +48,7 @@ impl Election {
         match input {
             Input::Answer(id, answer) => self.handle_answer(now, id, answer),
             Input::Watch(id, event) => self.hear_event(now, id, event),
+            Input::Reply(reply) => self.hear_reply(&reply),
             Input::Fitness(fitness) => self.set_fitness(now, fitness),
             Input::Priority(priority) => self.set_priority(now, priority),
             Input::StepDown { pause, successor } => self.step_down(now, pause, successor),
@@ -60,6 +65,9 @@ impl Election {
         if self.role() == Role::Stopped {
             step.wake = Moment::NEVER;
             return step;
+        }
+        if self.next_question(now) <= now {
+            self.ask_members(now, &mut step);
         }
         self.pace.forget_old_latency(now);
         let plan = self.plan(now);
@@ -105,6 +113,7 @@ impl Election {
             },
             Timer::Listing => self.next_listing(now),
             Timer::PauseEnds => once(self.paused_until),
+            Timer::Question => self.next_question(now),
             Timer::ClaimAtRisk => once(claim_until - self.timings.risky_remainder()),
             Timer::ClaimEnds => once(claim_until),
             Timer::RecordExpires => match self.view.as_ref().map(|view| view.access) {
@@ -113,6 +122,7 @@ impl Election {
             },
             Timer::Leaderless => once(self.leaderless_at()),
             Timer::ReadyUnlisted => self.awaits_listing(now).unwrap_or(Moment::NEVER),
+            Timer::GraceReport => self.next_change_of_grace_report(now),
         }
     }
 
@@ -127,11 +137,16 @@ impl Election {
         if matches!(need, Need::Take | Need::Renew) {
             self.writes.sent(id, stamp, now);
         }
+        if need == Need::Take {
+            self.takeover_sent();
+        }
+        let call = self.call_for(now, need, stamp);
+        self.note_sent(&call);
         let new_connection = self.pace.connection_is_suspect();
         let hedge = new_connection && self.in_flight.any_current_attempt();
         let request = Request {
             id,
-            call: self.call_for(now, need, stamp),
+            call,
             new_connection,
             hedge,
         };

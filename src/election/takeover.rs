@@ -29,6 +29,10 @@ impl TakeoverCheck {
         expiry.max(self.head_start.unwrap_or(expiry))
     }
 
+    pub fn last_passed(&self) -> Option<Moment> {
+        self.dry_run_passed
+    }
+
     pub fn passed_since(&self, since: Moment) -> bool {
         self.dry_run_passed.is_some_and(|at| at >= since)
     }

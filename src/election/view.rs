@@ -10,6 +10,8 @@ pub struct View {
     pub lease: Option<Lease>,
     pub version: Version,
     pub access: Access,
+    /// The record's duration, as it applies to us.
+    pub asked_wait: Duration,
     /// When we received the present record.
     pub since: Moment,
     /// When we last knew it to be current.
@@ -18,7 +20,8 @@ pub struct View {
     pub outdated: bool,
     /// How long the record before it stood.
     pub previous_stood: Duration,
-    /// The newest spec that named a holder: the present one, or one that was edited away.
+    /// The newest spec that named a holder: the present one, or one that was edited away. Its
+    /// duration is the one that applied to us.
     pub last_held: Option<Spec>,
 }
 
@@ -56,11 +59,6 @@ impl View {
         matches!(self.access, Access::Ours | Access::Inherited)
     }
 
-    pub fn asked_wait(&self) -> Duration {
-        let asked = self.spec().and_then(|spec| spec.duration);
-        asked.unwrap_or_default()
-    }
-
     pub fn has_record_of(&self, lease: Option<&Lease>) -> bool {
         match (&self.lease, lease) {
             (Some(known), Some(heard)) => known.same_record(heard),
@@ -79,7 +77,7 @@ impl View {
     /// Rule 10: how long a working watch can be silent. A holder renews less often if its lease
     /// is longer or the server is slow.
     pub fn silence(&self, timings: &Timings, usual_wait: Duration) -> Duration {
-        let asked = self.asked_wait().min(timings.longest_sane_wait());
+        let asked = self.asked_wait.min(timings.longest_sane_wait());
         let least = (timings.retry_period * 3 / 2).max(usual_wait);
         least.max(asked.max(timings.lease_duration) / 4)
     }

@@ -52,6 +52,11 @@ impl Election {
         let is_quiet = others().all(|entry| entry.doubt.is_none());
         let routine = others().find(is_due).filter(|_| is_quiet);
         let challenger = self.challenger(now).map(|(entry, _)| entry);
-        routine.into_iter().chain(challenger).collect()
+        let is_silent = |entry: &&Entry| {
+            let sighting = self.roster.sightings.get(&entry.identity);
+            sighting.is_some_and(|it| self.is_silent_after(&entry.identity, it.answered))
+        };
+        let silent = others().filter(is_silent);
+        silent.chain(routine).chain(challenger).collect()
     }
 }
