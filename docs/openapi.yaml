@@ -114,6 +114,10 @@ paths:
           in: query
           description: If not 0, the command failed with it, and the pod hands over.
           schema: { type: integer, minimum: 0, maximum: 255, default: 0 }
+        - name: stopping
+          in: query
+          description: It leaves on a signal, so a handover is recorded as pod_stopping.
+          schema: { type: boolean, default: false }
       responses:
         "204": { description: "Done, whether or not it was attached. After a failure, the handover is over." }
         "400": { $ref: "#/components/responses/BadRequest" }
@@ -133,6 +137,43 @@ paths:
           in: query
           description: The id of a candidate that gets a head start of two retry periods.
           schema: { type: string, minLength: 1, maxLength: 253 }
+      responses:
+        "200": { $ref: "#/components/responses/Status" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        default: { $ref: "#/components/responses/Stopping" }
+
+  /candidates:
+    get:
+      operationId: getCandidates
+      tags: [listen]
+      summary: The leader, then the line, then those who are not eligible
+      responses:
+        "200":
+          description: As the Lease last listed them.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Candidates" } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
+  /priority:
+    put:
+      operationId: setPriority
+      tags: [listen]
+      summary: Override --priority while the sidecar runs
+      parameters:
+        - name: value
+          in: query
+          required: true
+          description: At 0 a leader begins to hand over.
+          schema: { type: integer, minimum: 0, maximum: 1000 }
+      responses:
+        "200": { $ref: "#/components/responses/Status" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        default: { $ref: "#/components/responses/Stopping" }
+    delete:
+      operationId: resetPriority
+      tags: [listen]
+      summary: Go back to --priority
       responses:
         "200": { $ref: "#/components/responses/Status" }
         "400": { $ref: "#/components/responses/BadRequest" }
@@ -174,7 +215,7 @@ paths:
     get:
       operationId: ready
       tags: [listen, probe-listen]
-      summary: Passes from when the Lease was read and found writable
+      summary: Passes from when the Lease was read and found writable, and the leader has listed this pod
       responses:
         "200": { $ref: "#/components/responses/Passes" }
         "400": { $ref: "#/components/responses/BadRequest" }
@@ -271,7 +312,8 @@ components:
   schemas:
     Status:
       type: object
-      required: [name, is_leader, state, id, lease, address, fencing_token, fencing_token_str, expires_in_ms, trouble]
+      required: [name, is_leader, state, id, lease, address, fencing_token, fencing_token_str, expires_in_ms, trouble,
+        priority, eligible, ineligible_reason]
       properties:
         name: { type: string, description: "The leader's id, or empty if none is known." }
         is_leader: { type: boolean }
@@ -308,6 +350,9 @@ components:
                 - rewound
                 - no_leader
             message: { type: string }
+        priority: { type: integer, minimum: 0, maximum: 1000 }
+        eligible: { type: boolean, description: Whether this pod would take a free Lease. }
+        ineligible_reason: { type: string, nullable: true, description: "stepped_down, app_unhealthy or priority_zero." }
         command_failures:
           type: object
           description: Only once a wrapper's command has failed since the sidecar started.
@@ -317,6 +362,21 @@ components:
             last_status: { type: integer, nullable: true, description: Null if the wrapper itself died. }
             last_ago_ms: { type: integer, format: int64 }
         error: { type: string, description: Only in a long poll's 503. }
+    Candidates:
+      type: object
+      required: [candidates]
+      properties:
+        candidates:
+          type: array
+          items:
+            type: object
+            required: [id, address, priority, eligible, is_leader]
+            properties:
+              id: { type: string }
+              address: { type: string, nullable: true }
+              priority: { type: integer, nullable: true, description: Null for a leader that keeps no roster. }
+              eligible: { type: boolean }
+              is_leader: { type: boolean }
     Hold:
       type: object
       required: [fencing_token, fencing_token_str, expires_in_ms, draining]

@@ -40,7 +40,7 @@ pub struct Report {
     pub roster: Arc<[Entry]>,
     /// Readiness waits for the holder to list us.
     pub awaits_listing: bool,
-    /// The Lease is free, and neither we nor any other that is listed would take it.
+    /// The Lease has been free for a while, and neither we nor any other that is listed would take it.
     pub nobody_stands: bool,
     pub priority: Priority,
     pub ineligible: Option<Ineligibility>,
@@ -86,7 +86,7 @@ impl Election {
             hold_ends: self.holds.ends().collect(),
             roster: self.roster.entries.clone(),
             awaits_listing: self.awaits_listing(now).is_some(),
-            nobody_stands: vacant_since.is_some()
+            nobody_stands: now >= self.long_vacant_at()
                 && self.ineligibility(now).is_some()
                 && self.others_in_line().next().is_none(),
             priority: self.priority(),
@@ -103,6 +103,16 @@ impl Election {
             matches!(view.access, Access::Taken { .. }) && self.rivals_grace_ends().is_none();
         let absurd = view.asked_wait > self.timings.longest_sane_wait();
         (waiting && absurd && now.since(view.since) >= usual).then_some(view.asked_wait)
+    }
+
+    /// Later than the usual pause after a step-down, and than a candidate that is not listed bids.
+    pub(super) fn long_vacant_at(&self) -> Moment {
+        match self.view.as_ref().map(|view| view.access) {
+            Some(Access::Free { from: at } | Access::Taken { until: at }) => {
+                at + self.timings.beat() * 3
+            }
+            _ => Moment::NEVER,
+        }
     }
 
     /// When a time with no leader has become too long to be an ordinary takeover.

@@ -21,12 +21,13 @@ enum Timer {
     ClaimAtRisk,
     ClaimEnds,
     RecordExpires,
+    LongVacant,
     Leaderless,
     ReadyUnlisted,
     GraceReport,
 }
 
-const TIMERS: [Timer; 14] = [
+const TIMERS: [Timer; 15] = [
     Timer::Attempt,
     Timer::Probe,
     Timer::DropRequest,
@@ -38,6 +39,7 @@ const TIMERS: [Timer; 14] = [
     Timer::ClaimAtRisk,
     Timer::ClaimEnds,
     Timer::RecordExpires,
+    Timer::LongVacant,
     Timer::Leaderless,
     Timer::ReadyUnlisted,
     Timer::GraceReport,
@@ -120,6 +122,7 @@ impl Election {
                 Some(Access::Taken { until }) => once(until),
                 _ => Moment::NEVER,
             },
+            Timer::LongVacant => once(self.long_vacant_at()),
             Timer::Leaderless => once(self.leaderless_at()),
             Timer::ReadyUnlisted => self.awaits_listing(now).unwrap_or(Moment::NEVER),
             Timer::GraceReport => self.next_change_of_grace_report(now),

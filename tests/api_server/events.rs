@@ -41,7 +41,7 @@ fn leading_and_stepping_down_at_the_exit_are_recorded_on_the_pod() {
 
     let events = wait_for_events(&rig, 2);
     assert_eq!(reasons(&events), ["BecameLeader", "SteppedDown"]);
-    assert!(message(&events[0]).ends_with(&format!("token {token}")));
+    assert!(message(&events[0]).ends_with(&format!("token {token}: first")));
     assert!(message(&events[1]).ends_with("signal"));
     assert_eq!(events[0]["involvedObject"]["name"], "a");
     assert_eq!(events[0]["related"]["name"], "web");

@@ -42,7 +42,7 @@ fn a_pod_stands_only_while_a_wrapper_is_there_and_starts_and_stops_quietly() {
     worker.signal(Signal::TERM);
     worker.finish();
     assert_stays_out(&a, "no wrapper is attached");
-    assert_eq!(a.wait_for_log("stepped down").fields["reason"], "detached");
+    assert_eq!(a.wait_for_log("stepped down").fields["reason"], "signal");
     assert_eq!((rig.holder(), failures(&a)), (String::new(), 0.0));
     assert_eq!(a.terminate(), Some(0));
     a.assert_quiet();

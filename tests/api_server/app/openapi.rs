@@ -180,6 +180,8 @@ fn every_answer_fits_it_and_every_answer_in_it_is_given() {
     spec.call(&api, "GET", "/leader?wait=follower&timeout=0s");
     spec.call(&cut_off.api(), "PUT", "/holds/job?for=1s");
     spec.call(&cut_off.api(), "POST", "/step-down");
+    spec.call(&api, "PUT", "/priority?value=5");
+    spec.call(&api, "DELETE", "/priority");
     for name in 0..=1024 {
         spec.call(&api, "PUT", &format!("/holds/{name}?for=400s"));
     }

@@ -116,6 +116,6 @@ fn released_commands_work_while_the_trouble_has_a_cause_that_they_do_not_know() 
         let run = |args: &[&str]| rig.run(command(&release.binary(), args[0], &a).args(&args[1..]));
         let (status, stepped) = (run(&["status"]), run(&["step-down", "--for=forever"]));
         assert_eq!((status.code, stepped.code), (Some(1), Some(0)));
-        assert!(status.stdout.contains("nobody has led"), "{status:?}");
+        assert!(status.stdout.contains("blocked: nobody"), "{status:?}");
     }
 }

@@ -73,7 +73,7 @@ impl Exchange {
         connection: usize,
         request: http::Request<Bytes>,
     ) -> (Self, Option<(Fault, Trap)>) {
-        let mut seen = Request::new(&request, connection);
+        let mut seen = Request::new(&request, connection, &shared.candidate);
         let mut state = lock(&shared.state);
         let catch = |rule: &mut super::Rule| {
             rule.catches(&seen)

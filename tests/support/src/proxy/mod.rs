@@ -31,7 +31,7 @@ pub struct Proxy {
 }
 
 struct Shared {
-    name: String,
+    candidate: String,
     upstream: Client,
     journal: Journal,
     requests: RequestLog,
@@ -58,7 +58,8 @@ enum ConnectionFault {
 
 impl Shared {
     fn note(&self, text: impl std::fmt::Display) {
-        self.journal.note(&self.name, text);
+        self.journal
+            .note(&format!("{}:proxy", self.candidate), text);
     }
 }
 
@@ -74,7 +75,7 @@ impl Proxy {
             journaled: Request::any,
         };
         let shared = Shared {
-            name: format!("{candidate}:proxy"),
+            candidate: candidate.to_owned(),
             upstream: upstream.clone(),
             journal: journal.clone(),
             requests: RequestLog::default(),
@@ -231,7 +232,10 @@ impl Proxy {
     pub fn wait_for_commits(&self, count: usize) {
         let now = Instant::now();
         wait(
-            &format!("{count} more writes have passed {}", self.shared.name),
+            &format!(
+                "{count} more writes have passed the proxy of {}",
+                self.shared.candidate
+            ),
             || {
                 self.requests_since(now)
                     .iter()
@@ -246,15 +250,18 @@ impl Proxy {
     /// a renewal and not some straggling hedge.
     #[track_caller]
     pub fn wait_for_calm(&self) {
-        wait(&format!("{} sees only renewals", self.shared.name), || {
-            let requests = lock(&self.shared.requests);
-            let mut latest = requests.iter().rev().filter(|request| !request.is_watch());
-            (0..2).all(|_| {
-                latest
-                    .next()
-                    .is_some_and(|request| request.is_write() && request.status == Some(200))
-            })
-        });
+        wait(
+            &format!("{} sees only renewals", self.shared.candidate),
+            || {
+                let requests = lock(&self.shared.requests);
+                let mut latest = requests.iter().rev().filter(|request| !request.is_watch());
+                (0..2).all(|_| {
+                    latest
+                        .next()
+                        .is_some_and(|request| request.is_write() && request.status == Some(200))
+                })
+            },
+        );
     }
 
     /// When each connection was accepted, silent ones included.

@@ -25,10 +25,12 @@ pub struct Request {
     pub answered: Option<Instant>,
     /// Whether a fault was applied to it.
     pub faulted: bool,
+    /// The id of the candidate that sent it.
+    sender: String,
 }
 
 impl Request {
-    pub(super) fn new(request: &http::Request<Bytes>, connection: usize) -> Self {
+    pub(super) fn new(request: &http::Request<Bytes>, connection: usize, sender: &str) -> Self {
         Self {
             at: Instant::now(),
             connection,
@@ -40,6 +42,7 @@ impl Request {
             status: None,
             answered: None,
             faulted: false,
+            sender: sender.to_owned(),
         }
     }
 
@@ -75,7 +78,16 @@ impl Request {
 
     /// A real write of a Lease: a creation, takeover, renewal or release.
     pub fn is_write(&self) -> bool {
-        self.is_write_or_dry_run() && !self.is_dry_run()
+        self.is_write_or_dry_run() && !self.is_dry_run() && !self.is_listing()
+    }
+
+    /// A follower's answer to an invitation, which leaves the holder's spec as it is.
+    pub fn is_listing(&self) -> bool {
+        let annotation = |name| self.body["metadata"]["annotations"][name].as_str();
+        let is_anothers = annotation("leasehold/id").is_some_and(|id| id != self.sender);
+        let is_kept = annotation("leasehold/written") == self.body["spec"]["renewTime"].as_str();
+        let is_used = annotation("leasehold/invitation").is_none();
+        self.holder().is_some() && is_anothers && is_kept && is_used
     }
 
     pub fn is_release(&self) -> bool {
@@ -106,6 +118,9 @@ impl fmt::Debug for Request {
         write!(f, "{} {object}", self.method)?;
         if !self.query.is_empty() {
             write!(f, "?{}", self.query)?;
+        }
+        if self.is_listing() {
+            write!(f, " roster")?;
         }
         if self.is_write_or_dry_run() {
             let version = &self.body["metadata"]["resourceVersion"];
