@@ -313,7 +313,7 @@ components:
     Status:
       type: object
       required: [name, is_leader, state, id, lease, address, fencing_token, fencing_token_str, expires_in_ms, trouble,
-        priority, eligible, ineligible_reason]
+        grace_remaining_ms, priority, eligible, ineligible_reason]
       properties:
         name: { type: string, description: "The leader's id, or empty if none is known." }
         is_leader: { type: boolean }
@@ -326,6 +326,8 @@ components:
         fencing_token_str: { type: string, nullable: true, description: "The same in decimal, as it can be above 2^53." }
         expires_in_ms:
           { type: integer, format: int64, nullable: true, description: "While is_leader: when that turns false with no renewal." }
+        grace_remaining_ms:
+          { type: integer, format: int64, nullable: true, description: "While outage grace is in force: how long the lead could last with no API server." }
         trouble:
           type: object
           nullable: true
@@ -349,6 +351,8 @@ components:
                 - routing
                 - rewound
                 - no_leader
+                - peer_unreachable
+                - waiting_out_grace
             message: { type: string }
         priority: { type: integer, minimum: 0, maximum: 1000 }
         eligible: { type: boolean, description: Whether this pod would take a free Lease. }

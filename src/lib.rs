@@ -7,6 +7,7 @@ pub mod cli;
 pub mod cluster;
 pub mod election;
 mod net;
+pub mod peers;
 mod routing;
 pub mod sidecar;
 pub mod status;

@@ -10,7 +10,6 @@ mod webhook;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rustix::process::{Resource, getrlimit};
 
 use self::attachments::Attachments;
 use self::eligibility::Eligibility;
@@ -46,14 +45,8 @@ pub struct App {
 impl App {
     /// Does all that can fail, so that a bad start never touches the Lease.
     pub fn prepare(settings: Settings) -> Result<Self, ConfigError> {
-        let bind = |flag, address| {
-            Listener::bind(address).map_err(|error| {
-                let fix = format!("cannot listen there: {error}; choose another address or port");
-                ConfigError::of(flag, address, fix)
-            })
-        };
-        let api = bind("--listen", &settings.listen)?;
-        let probes = bind("--probe-listen", &settings.probe_listen)?;
+        let api = Listener::bind_for("--listen", &settings.listen)?;
+        let probes = Listener::bind_for("--probe-listen", &settings.probe_listen)?;
         (settings.leader_file.iter()).try_for_each(LeaderFile::prepare)?;
         let url = settings.health.as_ref().map(|_| Part::App);
         let checks = url
@@ -74,19 +67,14 @@ impl App {
     /// Gives what to wait for once the election has ended.
     pub fn start(self, handle: Handle) -> impl Future<Output = ()> {
         // Together the listeners leave at least 3/8 of the process's descriptors alone.
-        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let limits = |most: u64, share: u64, favours_local| Limits {
-            capacity: (descriptors / share).clamp(1, most) as usize,
-            favours_local,
-        };
         let attachments = Attachments::start(handle.clone(), self.eligibility.clone());
         let api = (self.api).serve(
             routes::for_app(&handle, attachments),
-            limits(MOST_FOR_THE_APP, 2, true),
+            Limits::share(MOST_FOR_THE_APP, 2, true),
         );
         (self.probes).serve(
             routes::for_probes(&handle),
-            limits(MOST_FOR_PROBES, 8, false),
+            Limits::share(MOST_FOR_PROBES, 8, false),
         );
         if let Some(gate) = self.settings.health {
             tokio::spawn(gate.keep(handle.clone(), self.eligibility));

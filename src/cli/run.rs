@@ -8,6 +8,7 @@ use super::flags::SidecarFlags;
 use super::{Cli, Exit, environment};
 use crate::app::App;
 use crate::cluster::Client;
+use crate::peers::PeerPort;
 use crate::routing;
 use crate::sidecar::ElectionThread;
 use crate::util::duration::show;
@@ -18,7 +19,9 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
     let _inside = runtime.enter();
     let mut signals = Signals::new(&[Signal::TERM, Signal::INT])?;
     let config = flags.check()?;
-    let (app, election) = (App::prepare(config.app)?, config.election);
+    let (app, mut election) = (App::prepare(config.app)?, config.election);
+    let peer_port = config.peers.map(PeerPort::open).transpose()?;
+    election.me.peer = peer_port.as_ref().map(PeerPort::peer);
     let _log = logging::start(config.log)?;
     let credentials = (config.credentials).start(|plugin| info!(plugin, "waiting for credentials"));
     let credentials = async {
@@ -34,11 +37,13 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
     info!(
         api = app.api.addresses(),
         probes = app.probes.addresses(),
+        peers = peer_port.as_ref().map(|port| port.listener.addresses()),
         lease = election.lease.to_string(),
         identity = &*election.me.identity,
         lease_duration = show(election.timings.lease_duration),
         renew_deadline = show(election.timings.renew_deadline),
         retry_period = show(election.timings.retry_period),
+        outage_grace = election.me.outage_grace.map(show),
         priority = election.me.priority,
         version = env!("CARGO_PKG_VERSION"),
         "listening"
@@ -50,11 +55,15 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
         warn!(detail, "a flag is given twice, and only the last counts");
     }
 
-    let mut thread = ElectionThread::new(config.credentials.clone())?;
+    let keys = peer_port.as_ref().map(|port| port.keys.clone());
+    let mut thread = ElectionThread::new(config.credentials.clone(), keys)?;
     let handle = thread.add(election, app.first_fitness())?;
     let client = Client::new(config.credentials);
     let routing = (config.routing).map(|it| routing::start(it, client, handle.clone()));
     let app = app.start(handle.clone());
+    if let Some(port) = peer_port {
+        port.start(vec![handle.clone()])?;
+    }
     thread.start()?;
 
     runtime.block_on(async {

@@ -50,6 +50,7 @@ pub(super) fn describe(status: &Status<String>) -> String {
     };
     let token = status.fencing_token.map(|token| token.to_string());
     let expires_in = status.expires_in_ms.map(Duration::from_millis);
+    let grace_left = (status.grace_remaining_ms).map(|left| Duration::from_secs(left / 1000));
     let trouble =
         (status.trouble.as_ref()).map(|trouble| format!("{}: {}", trouble.cause, trouble.message));
     let rows = [
@@ -60,6 +61,7 @@ pub(super) fn describe(status: &Status<String>) -> String {
         ("address", status.address.clone()),
         ("fencing token", token),
         ("expires in", expires_in.map(show)),
+        ("grace left", grace_left.map(show)),
         ("priority", status.priority.map(|it| it.to_string())),
         ("not eligible", status.ineligible_reason.clone()),
         ("trouble", trouble),

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -26,6 +27,17 @@ pub struct Limits {
     pub capacity: usize,
     /// Connections from within the pod are the last to be closed.
     pub favours_local: bool,
+}
+
+impl Limits {
+    /// One in `share` of the process's descriptors, and `most` at most.
+    pub fn share(most: u64, share: u64, favours_local: bool) -> Self {
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self {
+            capacity: (descriptors / share).clamp(2, most) as usize,
+            favours_local,
+        }
+    }
 }
 
 pub struct Connections {
@@ -56,6 +68,8 @@ enum Activity {
     Answering,
     /// A wrapper's, whose loss would cost the lead.
     Attached,
+    /// A candidate's, which carried a signed message then.
+    Trusted(Instant),
 }
 
 /// A connection's place at the listener, until dropped.
@@ -82,8 +96,7 @@ impl Connections {
             if Instant::now() < spared_until {
                 sleep_until(spared_until).await;
             } else {
-                self.remove(&victim);
-                victim.evicted.notify_one();
+                self.evict(&victim);
             }
         }
         let connection = Arc::new(Connection {
@@ -111,9 +124,14 @@ impl Connections {
             let in_use = activity >= Activity::Waiting;
             let is_new = now < connection.opened + SHORTEST_LIFE;
             let rank = (is_favoured, Reverse(*of_peer), in_use, is_new, activity);
-            (activity == Activity::Attached, rank)
+            (activity >= Activity::Attached, rank)
         });
         least_missed.map(|(connection, _)| connection.clone())
+    }
+
+    fn evict(&self, victim: &Arc<Connection>) {
+        self.remove(victim);
+        victim.evicted.notify_one();
     }
 
     fn remove(&self, gone: &Arc<Connection>) {
@@ -178,6 +196,20 @@ impl Slot {
     pub fn open_request(self: &Arc<Self>) -> OpenRequest {
         self.connection.enter(Activity::Answering);
         OpenRequest(self.clone())
+    }
+
+    /// Keeps it open, however idle. The trusted have half of the listener, and make room only for
+    /// each other.
+    pub fn trust(&self) {
+        self.connection.enter(Activity::Trusted(Instant::now()));
+        let open = self.all.open.lock();
+        let trusted = open.iter().map(|(it, _)| (*it.activity.lock(), it));
+        let trusted = trusted.filter(|(activity, _)| matches!(activity, Activity::Trusted(_)));
+        let are_too_many = trusted.clone().count() > self.all.limits.capacity / 2;
+        let stalest = trusted.min_by_key(|(activity, _)| *activity);
+        let victim = stalest.filter(|_| are_too_many).map(|(_, it)| it.clone());
+        drop(open);
+        victim.inspect(|it| self.all.evict(it));
     }
 
     /// At the end of the client's input: whether it is still to be answered, as after `nc -N`.
@@ -304,6 +336,20 @@ mod tests {
             requests.push(all.admit(APP.into()).await.open_request());
         }
         assert!(is_open(&attachment.0) && !is_open(&requests[0].0));
+    }
+
+    #[tokio::test]
+    async fn the_trusted_make_room_only_for_each_other() {
+        let all = listener(false);
+        let mut trusted = Vec::new();
+        for _ in 0..all.limits.capacity {
+            trusted.push(all.admit(STRANGER.into()).await);
+            trusted.last().unwrap().trust();
+            trusted[0].trust();
+        }
+        crowd(&all, |number| [192, 0, 2, number]).await;
+        let open = Vec::from_iter(trusted.iter().map(|slot| is_open(slot)));
+        assert_eq!(open, [true, false, false, true]);
     }
 
     #[tokio::test]

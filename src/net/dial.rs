@@ -21,6 +21,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tower::{BoxError, ServiceExt, service_fn};
 
+use super::address::Address;
 use super::look_up::look_up;
 use super::tls;
 
@@ -127,6 +128,16 @@ impl Dialer {
         headers.extend(host_and_port(&self.server).parse().map(|host| (HOST, host)));
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
     }
+}
+
+/// Plain TCP, through no proxy.
+pub async fn connect(address: &Address) -> Result<TcpStream, BoxError> {
+    let direct = Dialer {
+        server: format!("tcp://{address}").parse()?,
+        proxy: None,
+        tls: None,
+    };
+    direct.tcp().await
 }
 
 /// Hosts and ports only, as a URL may carry a password.

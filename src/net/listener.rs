@@ -21,6 +21,7 @@ use tower::ServiceExt;
 
 use super::address::Address;
 use super::connections::{Connections, Limits, Slot};
+use crate::util::ConfigError;
 
 const BACKLOG: u32 = 1024;
 /// The longest head of a request, and the most that is queued for a reader who does not read.
@@ -31,7 +32,7 @@ const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(50);
 pub struct Listener(Vec<TcpListener>);
 
 impl Listener {
-    pub fn bind(address: &Address) -> io::Result<Self> {
+    fn bind(address: &Address) -> io::Result<Self> {
         let (mut sockets, mut lacking) = (Vec::new(), None);
         for address in BTreeSet::from_iter(address.resolve()?) {
             match listen(address) {
@@ -45,6 +46,20 @@ impl Listener {
         }
     }
 
+    pub fn bind_for(flag: &str, address: &Address) -> Result<Self, ConfigError> {
+        Self::bind(address).map_err(|error| {
+            let fix = format!("cannot listen there: {error}; choose another address or port");
+            ConfigError::of(flag, address, fix)
+        })
+    }
+
+    /// After a bind to port 0, each IP family has a port of its own.
+    pub fn port_for(&self, host: &str) -> u16 {
+        let bound = self.0.iter().filter_map(|socket| socket.local_addr().ok());
+        let nearest = bound.min_by_key(|address| address.is_ipv6() != host.contains(':'));
+        nearest.map_or(0, |address| address.port())
+    }
+
     pub fn addresses(&self) -> String {
         let bound = self.0.iter().filter_map(|socket| socket.local_addr().ok());
         Vec::from_iter(bound.map(|address| address.to_string())).join(",")
@@ -52,9 +67,20 @@ impl Listener {
 
     /// Each request has an `Arc<OpenRequest>` among its extensions.
     pub fn serve(self, router: Router, limits: Limits) -> Arc<Connections> {
+        self.serve_with(limits, move |stream, slot| {
+            serve_connection(stream, slot, router.clone())
+        })
+    }
+
+    /// Each connection is a task, which must end when its slot is lost.
+    pub fn serve_with<F: Future<Output = ()> + Send + 'static>(
+        self,
+        limits: Limits,
+        serve: impl Fn(TcpStream, Arc<Slot>) -> F + Clone + Send + 'static,
+    ) -> Arc<Connections> {
         let connections = Connections::new(limits);
         for socket in self.0 {
-            tokio::spawn(accept(socket, connections.clone(), router.clone()));
+            tokio::spawn(accept(socket, connections.clone(), serve.clone()));
         }
         connections
     }
@@ -81,12 +107,16 @@ fn is_missing_family(error: &io::Error) -> bool {
     )
 }
 
-async fn accept(socket: TcpListener, connections: Arc<Connections>, router: Router) {
+async fn accept<F: Future<Output = ()> + Send + 'static>(
+    socket: TcpListener,
+    connections: Arc<Connections>,
+    serve: impl Fn(TcpStream, Arc<Slot>) -> F,
+) {
     loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
                 let slot = connections.admit(peer.ip()).await;
-                tokio::spawn(serve_connection(stream, slot, router.clone()));
+                tokio::spawn(serve(stream, slot));
                 // Lets a connection that had to make room close before another is opened.
                 tokio::task::yield_now().await;
             }

@@ -10,8 +10,8 @@ mod tls_hints;
 mod url;
 
 pub use address::Address;
-pub use connections::{Limits, OpenRequest};
-pub use dial::{Body, Dialer, Phase, Progress, Sender};
+pub use connections::{Limits, OpenRequest, Slot};
+pub use dial::{Body, Dialer, Phase, Progress, Sender, connect};
 pub use listener::Listener;
 pub use tls_hints::explain_tls;
 pub use url::{Url, within};

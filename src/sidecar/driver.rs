@@ -8,6 +8,7 @@ use tokio::sync::{broadcast, mpsc, watch};
 use super::causes::{Causes, no_leader, nobody_stands};
 use super::controls::Controls;
 use super::diagnosis::Diagnosis;
+use super::grace;
 use super::handle::{Handle, Order};
 use super::log::Log;
 use super::metrics::Metrics;
@@ -16,7 +17,8 @@ use super::snapshot::{Settings, Snapshot};
 use super::status_feed::History;
 use super::transitions::{Tracker, Transition};
 use crate::cluster::{Client, Credentials, Leases};
-use crate::election::{Election, Fitness, Moment, Role, Stamp};
+use crate::election::{Election, Fitness, Input, Moment, Role, Stamp};
+use crate::peers::{Asker, KeyPair};
 use crate::util::clock::{self, Alarm};
 use crate::util::random_seed;
 
@@ -31,6 +33,8 @@ pub struct Driver {
     alarm: Alarm,
     orders: mpsc::Receiver<Order>,
     requests: Requests,
+    /// With a peer port.
+    asker: Option<Asker>,
     diagnosis: Diagnosis,
     tracker: Tracker,
 
@@ -45,10 +49,12 @@ impl Driver {
     pub fn new(
         settings: Settings,
         credentials: Credentials,
+        keys: Option<KeyPair>,
         fitness: Fitness,
     ) -> io::Result<(Self, Handle)> {
         let Settings { me, lease, timings } = settings.clone();
         let (settings, now) = (Arc::new(settings), clock::now());
+        let asker = keys.map(|it| Asker::new(lease.to_string(), me.identity.clone(), it, timings));
         let election = Election::new(me, timings, fitness, now, random_seed());
         let (orders, inbox) = mpsc::channel(MOST_QUEUED_ORDERS);
         let driver = Self {
@@ -64,6 +70,7 @@ impl Driver {
             orders: inbox,
             diagnosis: Diagnosis::new(Causes::new(&settings, &credentials)),
             requests: Requests::new(Leases::new(Client::new(credentials), lease)),
+            asker,
             tracker: Tracker::default(),
             history: watch::Sender::default(),
             transitions: broadcast::Sender::new(MOST_KEPT_TRANSITIONS),
@@ -85,9 +92,11 @@ impl Driver {
     pub async fn run(mut self) {
         let mut wake = self.advance(clock::now());
         while self.controls.election.role() != Role::Stopped {
+            let from_peer = async { self.asker.as_mut()?.next_reply().await };
             let (arrival, order) = tokio::select! {
                 biased;
                 Some(arrival) = self.requests.arrivals.recv() => (Some(arrival), None),
+                Some(reply) = from_peer => (Some((Input::Reply(reply), None)), None),
                 Some(order) = self.orders.recv() => (None, Some(order)),
                 rang = self.alarm.sleep_until(wake) => match rang {
                     Ok(()) => (None, None),
@@ -133,6 +142,9 @@ impl Driver {
             self.metrics.hedges.inc_by(request.hedge.into());
             self.requests.send(now, request);
         }
+        if let Some(asker) = &mut self.asker {
+            asker.send(now, step.ask);
+        }
         step.wake
     }
 
@@ -150,7 +162,10 @@ impl Driver {
             report.leaderless_since = None;
         }
         let trouble = (self.diagnosis.assess(now, &report, &self.requests))
+            .map(|outage| grace::with_silent_members(outage, &report.grace))
+            .or_else(|| grace::waiting_out(&report.grace, &self.settings.lease, now))
             .or_else(|| self.controls.trouble())
+            .or_else(|| grace::peer_unreachable(&report.grace))
             .or_else(|| report.nobody_stands.then(nobody_stands))
             .or_else(|| (report.leaderless_since).map(|_| no_leader(&self.settings.timings)));
         let snapshot = Snapshot {

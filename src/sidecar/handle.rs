@@ -10,7 +10,9 @@ use super::metrics::Metrics;
 use super::snapshot::{Settings, Snapshot};
 use super::status_feed::{History, StatusFeed};
 use super::transitions::Transition;
-use crate::election::{Input, Moment, Role, Stamp};
+use crate::cluster::LeaseName;
+use crate::election::{Input, Moment, Question, Role, Signer, Stamp};
+use crate::peers::Recipient;
 use crate::status::{Candidates, Status};
 use crate::util::clock;
 
@@ -129,10 +131,27 @@ impl Handle {
     }
 }
 
+impl Recipient for Handle {
+    fn is(&self, lease: &str, identity: &str) -> bool {
+        let LeaseName { namespace, name } = &self.settings.lease;
+        lease.split_once('/') == Some((namespace, name)) && identity == &*self.settings.me.identity
+    }
+
+    fn lists(&self, signer: &Signer) -> bool {
+        let roster = self.snapshot().report.roster.clone();
+        let entry = roster.iter().find(|it| it.identity == signer.identity);
+        entry.is_some_and(|it| it.peer.as_ref().is_some_and(|peer| peer.key == signer.key))
+    }
+
+    async fn answer(&self, from: Signer, question: Question) -> Option<bool> {
+        let answer = self.order(move |it, now| it.election.answer(now, &from, question));
+        answer.await.ok()?
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::LeaseName;
     use crate::election::{Candidate, Election, Fitness, Report, Timings};
 
     /// A handle whose driver last promised to run at `wake`, and that driver's inbox.

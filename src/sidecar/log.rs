@@ -55,6 +55,15 @@ impl Log {
                 let (cause, expires_in_ms) = (cause.name(), millis(*left));
                 warn!(cause, expires_in_ms, detail = message, "claim at risk");
             }
+            Transition::RestsOnPeers(left, Trouble { cause, message }) => {
+                let (cause, grace_remaining_ms) = (cause.name(), millis(*left));
+                warn!(
+                    cause,
+                    grace_remaining_ms,
+                    detail = message,
+                    "the lead rests on the peers"
+                );
+            }
             Transition::Lost(loss) => {
                 let (cause, detail) = loss.cause_and_detail();
                 warn!(cause, detail, "lost the lead");

@@ -31,6 +31,8 @@ pub struct Metrics {
     states: GaugeVec,
     troubles: GaugeVec,
     claim_left: Gauge,
+    grace_left: Gauge,
+    unreachable_peers: Gauge,
     holds: Gauge,
     priority: Gauge,
     eligible: Gauge,
@@ -65,6 +67,8 @@ impl Metrics {
             states: gauges("leasehold_state", &["state"], "1 for the present state.")?,
             troubles: gauges("leasehold_trouble", &["cause"], "1 for the cause of the present trouble.")?,
             claim_left: gauge("leasehold_claim_remaining_seconds", "Time left on the claim; 0 unless leading.")?,
+            grace_left: gauge("leasehold_grace_remaining_seconds", "How long the lead could last with no API server; 0 unless grace is in force.")?,
+            unreachable_peers: gauge("leasehold_unreachable_peers", "Candidates with grace that do not answer this holder.")?,
             holds: gauge("leasehold_holds", "Holds that are running.")?,
             priority: gauge("leasehold_priority", "This candidate's present priority.")?,
             eligible: gauge("leasehold_eligible", "1 while this candidate would take the lead.")?,
@@ -73,7 +77,7 @@ impl Metrics {
             registry: all,
         };
         // From zero, or `increase` misses the first loss.
-        let can_lose = |cause: &&_| !matches!(cause, Cause::Blocked | Cause::AppUnhealthy | Cause::Routing | Cause::NoLeader);
+        let can_lose = |cause: &&Cause| **cause == Cause::Rewound || cause.is_outage() && **cause != Cause::Blocked;
         for cause in Cause::ALL.iter().filter(can_lose).map(|cause| cause.name()).chain([Loss::REPLACED]) {
             metrics.losses.with_label_values(&[cause]);
         }
@@ -130,6 +134,10 @@ impl Metrics {
         }
         let claim_left = snapshot.claim_left(now).unwrap_or_default();
         self.claim_left.set(claim_left.as_secs_f64());
+        let grace_left = snapshot.grace_left(now).unwrap_or_default();
+        self.grace_left.set(grace_left.as_secs_f64());
+        let unreachable = snapshot.report.grace.unreachable.len();
+        self.unreachable_peers.set(unreachable as f64);
         let holds = snapshot.report.hold_ends.iter().filter(|end| now < **end);
         self.holds.set(holds.count() as f64);
         self.priority.set(snapshot.report.priority.into());

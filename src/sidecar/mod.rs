@@ -4,6 +4,7 @@ mod causes;
 mod controls;
 mod diagnosis;
 mod driver;
+mod grace;
 mod handle;
 mod log;
 mod metrics;
@@ -15,6 +16,7 @@ mod transitions;
 
 pub use causes::Causes;
 pub use controls::{Controls, Part};
+pub use grace::PEER_FIX;
 pub use handle::{Gone, Handle};
 pub use requests::Outcome;
 pub use snapshot::{Settings, Snapshot};

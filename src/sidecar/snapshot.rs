@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::grace::waiting_out;
 use crate::cluster::LeaseName;
 use crate::election::{Candidate, Moment, Report, Role, Timings, place};
 use crate::status::{Candidates, Cause, CommandFailures, Leader, State, Status, Trouble, millis};
@@ -52,6 +53,20 @@ impl Snapshot {
         match self.report.role {
             Role::Holder { claim_until, .. } if now < claim_until => Some(claim_until.since(now)),
             _ => None,
+        }
+    }
+
+    /// `None` unless we lead with grace in force.
+    pub fn grace_left(&self, now: Moment) -> Option<Duration> {
+        self.claim_left(now)?;
+        Some(self.report.grace.lasts_until?.since(now))
+    }
+
+    fn trouble(&self, now: Moment) -> Option<Trouble> {
+        match self.trouble.as_ref()?.cause {
+            // Its message counts down.
+            Cause::WaitingOutGrace => waiting_out(&self.report.grace, &self.settings.lease, now),
+            _ => self.trouble.clone(),
         }
     }
 
@@ -118,7 +133,8 @@ impl Snapshot {
             fencing_token,
             fencing_token_str: fencing_token.map(|token| token.to_string()),
             expires_in_ms: self.claim_left(now).map(millis),
-            trouble: (self.stall(now).map(stalled)).or_else(|| self.trouble.clone()),
+            grace_remaining_ms: self.grace_left(now).map(millis),
+            trouble: (self.stall(now).map(stalled)).or_else(|| self.trouble(now)),
             priority: Some(self.report.priority),
             eligible: Some(self.report.ineligible.is_none()),
             ineligible_reason: self.report.ineligible.map(|why| why.name().to_owned()),

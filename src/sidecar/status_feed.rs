@@ -110,6 +110,7 @@ mod tests {
             fencing_token: is_leader.then_some(7),
             fencing_token_str: None,
             expires_in_ms: None,
+            grace_remaining_ms: None,
             trouble: None,
             priority: None,
             eligible: None,

@@ -12,27 +12,36 @@ use super::handle::Handle;
 use super::snapshot::Settings;
 use crate::cluster::Credentials;
 use crate::election::Fitness;
+use crate::peers::KeyPair;
 use crate::util;
 
 pub struct ElectionThread {
     credentials: Credentials,
+    /// With a peer port.
+    keys: Option<KeyPair>,
     drivers: Vec<JoinHandle<()>>,
     runtime: Runtime,
 }
 
 impl ElectionThread {
-    pub fn new(credentials: Credentials) -> io::Result<Self> {
+    pub fn new(credentials: Credentials, keys: Option<KeyPair>) -> io::Result<Self> {
         Ok(Self {
             credentials,
+            keys,
             drivers: Vec::new(),
             runtime: util::runtime()?,
         })
     }
 
-    /// Elections share only the credentials.
+    /// Elections share only the credentials and the keys.
     pub fn add(&mut self, settings: Settings, fitness: Fitness) -> io::Result<Handle> {
         let _inside = self.runtime.enter();
-        let (driver, handle) = Driver::new(settings, self.credentials.clone(), fitness)?;
+        let (driver, handle) = Driver::new(
+            settings,
+            self.credentials.clone(),
+            self.keys.clone(),
+            fitness,
+        )?;
         self.drivers.push(self.runtime.spawn(driver.run()));
         Ok(handle)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::causes::{no_leader, rewound};
+use super::grace::peer_unreachable;
 use super::snapshot::{CommandFailure, Snapshot};
 use crate::election::{Change, Moment, Reason, Rewind, Role, Version};
 use crate::status::{Cause, Trouble};
@@ -26,12 +27,14 @@ pub enum Transition {
     HandedOver(Ending),
     /// With this much of the claim left.
     AtRisk(Duration, Trouble),
+    /// With this much grace left.
+    RestsOnPeers(Duration, Trouble),
     Lost(Loss),
     /// To this id, which is not that of an eligible other.
     RefusedSwitchover(String),
     /// The Lease is free, and we have not asked for it.
     Vacant,
-    /// What a candidate that does not lead must warn of, with a headline.
+    /// Trouble that costs no lead, with a headline.
     Warning(&'static str, Trouble),
     /// Trouble has lasted, for a candidate with no claim to lose.
     CannotTakePart,
@@ -75,6 +78,12 @@ pub struct Tracker {
     handing_over: bool,
     /// The start of the outage that has been told of.
     outage: Option<Moment>,
+    /// In that outage.
+    told_of_peers: bool,
+    told_of_risk: bool,
+    has_unreachable_peer: bool,
+    /// When we received the record whose grace we have told of waiting out.
+    waited_out: Option<Moment>,
     command_failure: Option<CommandFailure>,
     rewind: Option<Rewind>,
     vacancy: Option<Moment>,
@@ -95,6 +104,7 @@ impl Tracker {
                     .map(|it| Transition::CommandFailed(it.status)),
             );
         }
+        self.tell_of_grace(snapshot, &mut happened);
         self.tell_of_the_lease(snapshot, &mut happened);
         self.tell_of_us(snapshot, now, &mut happened);
         if let Some(rival) = &snapshot.report.rival
@@ -105,6 +115,22 @@ impl Tracker {
         }
         self.role = snapshot.report.role;
         happened
+    }
+
+    fn tell_of_grace(&mut self, snapshot: &Snapshot, happened: &mut Vec<Transition>) {
+        let unreachable = peer_unreachable(&snapshot.report.grace);
+        if !std::mem::replace(&mut self.has_unreachable_peer, unreachable.is_some()) {
+            happened
+                .extend(unreachable.map(|it| Transition::Warning("a peer does not answer", it)));
+        }
+        let record = snapshot.report.record_since;
+        if let Some(trouble) = &snapshot.trouble
+            && trouble.cause == Cause::WaitingOutGrace
+            && self.waited_out.replace(record) != Some(record)
+        {
+            let headline = "waiting out the holder's grace";
+            happened.push(Transition::Warning(headline, trouble.clone()));
+        }
     }
 
     fn tell_of_the_lease(&mut self, snapshot: &Snapshot, happened: &mut Vec<Transition>) {
@@ -194,7 +220,7 @@ impl Tracker {
     fn tell_of_outage(&mut self, snapshot: &Snapshot, now: Moment, happened: &mut Vec<Transition>) {
         let (report, timings) = (&snapshot.report, &snapshot.settings.timings);
         let trouble = election_trouble(snapshot);
-        let risk = report.role.claim_at_risk(now, timings);
+        let risk = claim_at_risk(snapshot, now);
         match (self.outage, risk, report.role) {
             (_, _, Role::GivingUp(_) | Role::Stopped) => {}
             (Some(since), None, _) if trouble.is_none() && report.overdue_since.is_none() => {
@@ -202,17 +228,30 @@ impl Tracker {
                 if report.answered > since || report.role.leading(now).is_some() {
                     happened.push(Transition::Recovered(now.since(since)));
                 }
-                self.outage = None;
+                (self.outage, self.told_of_peers, self.told_of_risk) = (None, false, false);
             }
-            (None, Some(claim_until), _) => {
+            // A round that bridges one slow request is no news, and the cause is not known so soon.
+            (_, None, Role::Holder { .. }) if report.grace.rests_on_peers => {
+                if let Some((trouble, left)) = trouble.zip(snapshot.grace_left(now))
+                    && !std::mem::replace(&mut self.told_of_peers, true)
+                {
+                    self.outage = self.outage.or(report.overdue_since).or(Some(now));
+                    happened.push(Transition::RestsOnPeers(left, trouble.clone()));
+                }
+            }
+            (outage, Some(claim_until), _)
+                if outage.is_none() || self.told_of_peers && !self.told_of_risk =>
+            {
                 let renewal_due = claim_until - timings.renew_deadline + timings.retry_period;
-                self.outage = Some(report.overdue_since.unwrap_or(renewal_due));
+                self.outage = outage.or(report.overdue_since).or(Some(renewal_due));
+                self.told_of_risk = true;
                 if now < claim_until {
                     let left = claim_until.since(now);
                     happened.push(Transition::AtRisk(left, trouble_or_slow(snapshot)));
                 }
             }
-            (None, None, Role::Starting | Role::Follower) => {
+            // While the lead rests on our promise, the leader tells of the outage.
+            (None, None, Role::Starting | Role::Follower) if !report.grace.has_promised => {
                 let lasting = report
                     .overdue_since
                     .filter(|since| now.since(*since) >= timings.beat() * 3);
@@ -224,6 +263,14 @@ impl Tracker {
             _ => {}
         }
     }
+}
+
+/// With a short renew deadline, half of the claim is gone before the first round can extend it.
+fn claim_at_risk(snapshot: &Snapshot, now: Moment) -> Option<Moment> {
+    let timings = &snapshot.settings.timings;
+    let claim_until = snapshot.report.role.claim_at_risk(now, timings)?;
+    let round_is_late = claim_until - timings.renew_deadline + timings.retry_period * 9 / 4;
+    (snapshot.grace_left(now).is_none() || now >= round_is_late).then_some(claim_until)
 }
 
 /// Other trouble is told of by itself.

@@ -23,6 +23,8 @@ pub struct Status<C = Cause> {
     /// For readers whose numbers are doubles, which round a token above 2^53.
     pub fencing_token_str: Option<String>,
     pub expires_in_ms: Option<u64>,
+    /// How long the lead could last with no API server.
+    pub grace_remaining_ms: Option<u64>,
     pub trouble: Option<Trouble<C>>,
     /// This and the next are `None` only from 0.1.0.
     pub priority: Option<Priority>,
@@ -149,6 +151,8 @@ named!(
         Routing = "routing",
         Rewound = "rewound",
         NoLeader = "no_leader",
+        PeerUnreachable = "peer_unreachable",
+        WaitingOutGrace = "waiting_out_grace",
     }
 );
 
@@ -156,7 +160,10 @@ impl Cause {
     /// Whether the election's own requests are in trouble, or its process.
     pub fn is_outage(self) -> bool {
         use Cause::*;
-        !matches!(self, AppUnhealthy | Routing | Rewound | NoLeader)
+        !matches!(
+            self,
+            AppUnhealthy | Routing | Rewound | NoLeader | PeerUnreachable | WaitingOutGrace
+        )
     }
 
     pub fn because(self, message: impl Into<String>) -> Trouble {

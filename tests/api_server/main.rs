@@ -13,6 +13,7 @@ mod doctor;
 mod election;
 mod events;
 mod found_clusters;
+mod grace;
 mod help;
 mod label;
 mod logging;

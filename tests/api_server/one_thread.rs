@@ -13,7 +13,7 @@ fn one_elections_trouble_or_end_leaves_the_others_alone() {
     let names = ["mail", "report", "gc"];
     let pod = rig.sidecar("a").role(&names.map(election_rule)).build();
     let credentials = Credentials::load(Source::Flag(pod.kubeconfig())).unwrap();
-    let mut thread = ElectionThread::new(credentials).unwrap();
+    let mut thread = ElectionThread::new(credentials, None).unwrap();
     let [mail, report, gc] = names.map(|name| {
         let settings = Settings {
             me: Candidate::new("a", "1"),

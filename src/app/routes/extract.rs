@@ -80,7 +80,10 @@ impl Query {
             .trouble
             .as_mut()
             .filter(|_| self.is_from_first_release)
-            && matches!(trouble.cause, Cause::Rewound | Cause::NoLeader)
+            && matches!(
+                trouble.cause,
+                Cause::Rewound | Cause::NoLeader | Cause::PeerUnreachable | Cause::WaitingOutGrace
+            )
         {
             trouble.cause = Cause::Blocked;
         }

@@ -1,4 +1,4 @@
-//! What only the sidecar that runs in this pod knows: how its app does.
+//! What only the sidecar that runs in this pod knows: how its app and its peers do.
 
 use std::time::Duration;
 
@@ -17,9 +17,18 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> 
     let status: Status<String> = sidecar.ask(Method::GET, "/leader", PATIENCE).await.ok()?;
     // Outside the pod, another election's sidecar may listen there.
     (status.lease == config.election.lease.to_string()).then_some(())?;
-    let cause = Cause::AppUnhealthy;
-    if let Some(trouble) = status.trouble.filter(|it| it.cause == cause.name()) {
-        doctor.fail_with("app", cause.because(trouble.message));
+    for (check, cause) in [
+        ("app", Cause::AppUnhealthy),
+        ("peers", Cause::PeerUnreachable),
+        ("grace", Cause::WaitingOutGrace),
+    ] {
+        if let Some(trouble) = status
+            .trouble
+            .as_ref()
+            .filter(|it| it.cause == cause.name())
+        {
+            doctor.fail_with(check, cause.because(&trouble.message));
+        }
     }
     let failures = status.command_failures?;
     let message = format!("failures: {failures}; see the log of the app's container");

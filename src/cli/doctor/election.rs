@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Doctor, note, ok};
+use super::{Doctor, note, ok, peers};
 use crate::cli::flags::Config;
 use crate::cluster::{self, Leases, Reuse, Verb};
 use crate::election::{Answer, Call, Draft, Lease, Notes, Spec};
@@ -55,6 +55,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> 
         let why = "without POD_UID or --pod-uid, a restarted leader has to wait for its own Lease to expire";
         note("identity", why);
     }
+    peers::examine(doctor, config, lease.as_ref()).await;
     Some(())
 }
 
@@ -127,7 +128,9 @@ impl Checks<'_> {
 
     fn timings(&mut self, lease: Option<&Lease>) {
         let timings = self.settings.timings;
-        let asked = lease.and_then(|it| it.spec.duration).unwrap_or_default();
+        let stored = lease.and_then(|it| it.spec.duration).unwrap_or_default();
+        let with_grace = lease.and_then(|it| it.notes.grace.as_deref());
+        let asked = with_grace.map_or(stored, |it| it.duration);
         if asked > timings.longest_sane_wait() {
             let why = format!(
                 "the Lease asks for a wait of {}, so we would be blocked for that long if its holder went silent; \
@@ -140,6 +143,13 @@ impl Checks<'_> {
         let (wait, spare) = (show(timings.lease_duration), show(margin));
         let fine = format!("a dead leader is replaced after {wait}, with a margin of {spare}");
         ok("timings", &fine);
+        if with_grace.is_some() {
+            let wait = show(stored);
+            let trade = format!(
+                "the holder has an outage grace of {wait}; if it dies, pods that it has not listed with grace wait that long"
+            );
+            note("timings", &trade);
+        }
         let is_foreign = lease.is_some_and(|it| it.spec.holder.is_some() && it.notes.id.is_none());
         if is_foreign && margin < Duration::from_secs(1) {
             let fix = "another elector holds the Lease, and client-go needs a margin of 1s; lower --renew-deadline";

@@ -2,6 +2,7 @@
 
 mod app;
 mod election;
+mod peers;
 mod routing;
 
 use std::time::Duration;

@@ -3,6 +3,7 @@
 
 mod app;
 mod election;
+mod grace;
 mod log;
 mod priority;
 mod routing;
@@ -53,6 +54,9 @@ pub struct SidecarFlags {
     priority: priority::PriorityFlags,
 
     #[command(flatten)]
+    grace: grace::GraceFlags,
+
+    #[command(flatten)]
     app: app::AppFlags,
 
     #[command(flatten)]
@@ -69,6 +73,7 @@ pub struct Config {
     /// Of settings that have no effect here.
     pub warnings: Vec<&'static str>,
     pub app: crate::app::Settings,
+    pub peers: Option<crate::peers::Settings>,
     pub routing: Option<crate::routing::Settings>,
     pub log: logging::Settings,
 }
@@ -79,6 +84,7 @@ impl SidecarFlags {
         let (mut election, credentials) = self.election.check(self.timings.check()?)?;
         Ok(Config {
             warnings: self.priority.apply(&mut election.me)?,
+            peers: self.grace.apply(&mut election, pod_uid.is_some())?,
             has_pod_uid: pod_uid.is_some(),
             routing: self.routing.check(&election, pod_uid)?,
             app: self.app.check(self.listen, self.probe_listen)?,

@@ -33,7 +33,7 @@ pub struct TimingFlags {
     drain_timeout: Duration,
 }
 
-fn lease_duration(text: &str) -> Result<Duration, String> {
+pub fn lease_duration(text: &str) -> Result<Duration, String> {
     let duration = duration::parse(text)?;
     if duration.is_zero() || duration.subsec_nanos() != 0 {
         let next = duration.as_secs() + 1;

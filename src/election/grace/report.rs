@@ -15,6 +15,8 @@ pub struct GraceReport {
     pub unreachable: Vec<(Arc<str>, Option<Arc<str>>)>,
     /// For one that is no member: the holder has been silent for its D, and we must wait until then.
     pub waiting_until: Option<Moment>,
+    /// For a member: a promise of ours is running.
+    pub has_promised: bool,
 }
 
 impl Election {
@@ -24,6 +26,7 @@ impl Election {
         if !self.may_ask() {
             return GraceReport {
                 waiting_until,
+                has_promised: !self.promised_for(now).is_zero(),
                 ..GraceReport::default()
             };
         }
@@ -37,7 +40,7 @@ impl Election {
             lasts_until: Some(rounds.last_moment).filter(|end| is_in_force && now < *end),
             rests_on_peers: rounds.have_extended,
             unreachable,
-            waiting_until,
+            ..GraceReport::default()
         }
     }
 

@@ -3,7 +3,7 @@
 mod attached;
 mod commands;
 mod drop_in;
-mod exec;
+pub mod exec;
 #[cfg(target_os = "linux")]
 mod exec_beside_others;
 mod failing_commands;

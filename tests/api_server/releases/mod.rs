@@ -2,6 +2,7 @@
 
 mod commands;
 mod flags;
+mod grace;
 mod http;
 mod sharing;
 

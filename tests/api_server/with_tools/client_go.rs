@@ -5,7 +5,7 @@
 use rig::{LEASE, Request, Scheduler, Signal, secs, stays, wait};
 
 use crate::checks::{ONE_LEASE, first_write, keeps_the_lead};
-use crate::{leader, rig};
+use crate::{grace, leader, rig};
 
 fn wait_until_it_contends(scheduler: &Scheduler) {
     wait("client-go has read the Lease", || {
@@ -90,4 +90,17 @@ fn we_take_over_only_after_client_gos_lease_has_run_out() {
         .rfind(Request::is_committed)
         .unwrap();
     assert!(first_write(&a) >= last_renewal.at + ONE_LEASE);
+}
+
+#[test]
+fn client_go_does_not_lead_beside_a_leader_in_grace() {
+    let rig = grace::rig();
+    let (pods, token) = grace::members(&rig, ["a", "b"]);
+    let scheduler = rig.scheduler(LEASE);
+    wait_until_it_contends(&scheduler);
+
+    grace::cut_off(&pods);
+
+    keeps_the_lead(&pods[0], token, ONE_LEASE + secs(10));
+    assert_eq!(scheduler.led_since(), None);
 }

@@ -22,6 +22,7 @@
 //! | [`Rig`] | One namespace: its Lease, accounts and candidates. Start here |
 //! | [`Sidecar`] | One pod's `leasehold`: signals, restarts, log, both listeners, metrics |
 //! | [`Proxy`] | Stands between one candidate and the API server: [`Fault`]s and a log of [`Request`]s |
+//! | [`Relay`] | Stands in front of one sidecar's peer port, to cut pod-to-pod traffic |
 //! | [`Scheduler`] | kube-scheduler, as a real client-go elector |
 //! | [`ControlPlane`] | etcd and kube-apiserver, to freeze and restart |
 //! | [`Client`] | HTTP with JSON, for the API server and the listeners |
@@ -47,6 +48,7 @@ mod port;
 mod process;
 mod proxy;
 mod reaper;
+mod relay;
 mod rig;
 mod scheduler;
 mod sidecar;
@@ -64,6 +66,7 @@ pub use metrics::Metrics;
 pub use port::Port;
 pub use process::{Memory, Output, Process};
 pub use proxy::{Fault, Proxy, Request, Trap, WatchFault, fraction};
+pub use relay::Relay;
 pub use rig::{LEASE, Rig};
 pub use rustix::process::Signal;
 pub use scheduler::Scheduler;

@@ -4,12 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{Sidecar, Witness};
 use crate::kubeconfig::Kubeconfig;
-use crate::{Client, LEASE, Port, Proxy, Rig, election_rule, lock};
+use crate::{Client, LEASE, Port, Proxy, Relay, Rig, election_rule, lock};
 
 /// By default a sidecar has a pod uid, a proxy, an account with only [`election_rule`], JSON logs
 /// and listeners on 127.0.0.1. All of that is passed in variables, so any argument overrides it.
@@ -23,6 +24,7 @@ pub struct SidecarBuilder<'rig> {
     role: Option<Vec<Value>>,
     extra_rules: Vec<Value>,
     proxy_ip: Option<IpAddr>,
+    relay: Option<Relay>,
 }
 
 impl<'rig> SidecarBuilder<'rig> {
@@ -37,6 +39,7 @@ impl<'rig> SidecarBuilder<'rig> {
             role: None,
             extra_rules: Vec::new(),
             proxy_ip: Some(Ipv4Addr::LOCALHOST.into()),
+            relay: None,
         }
     }
 
@@ -62,6 +65,16 @@ impl<'rig> SidecarBuilder<'rig> {
     pub fn lease(mut self, name: &str) -> Self {
         name.clone_into(&mut self.lease);
         self
+    }
+
+    /// Gives it this `--outage-grace`, and a peer port behind a [`Relay`].
+    pub fn grace(mut self, grace: Duration) -> Self {
+        let relay = Relay::start(&self.id, &self.rig.journal);
+        let (listen, advertise) = (relay.target(), relay.address());
+        self.relay = Some(relay);
+        self.env("LEASEHOLD_OUTAGE_GRACE", grace.as_secs().to_string())
+            .env("LEASEHOLD_PEER_LISTEN", listen.to_string())
+            .env("LEASEHOLD_PEER_ADVERTISE", advertise.to_string())
     }
 
     /// Adds a [`rule`](crate::rule) to its Role.
@@ -155,6 +168,7 @@ impl<'rig> SidecarBuilder<'rig> {
             polling: Mutex::default(),
             witness,
             proxy,
+            relay: self.relay,
             account,
             kubeconfig,
             journal: rig.journal.clone(),

@@ -21,7 +21,7 @@ use crate::journal::Journal;
 use crate::kubeconfig::Kubeconfig;
 use crate::rig::bare_command;
 use crate::{
-    Account, Client, LogLine, Metrics, PATIENCE, Port, Process, Proxy, RUNTIME, lock, wait,
+    Account, Client, LogLine, Metrics, PATIENCE, Port, Process, Proxy, RUNTIME, Relay, lock, wait,
     wait_for,
 };
 
@@ -37,6 +37,7 @@ pub struct Sidecar {
     polling: Mutex<Option<Polling>>,
     witness: Witness,
     proxy: Option<Proxy>,
+    relay: Option<Relay>,
     account: Account,
     kubeconfig: Kubeconfig,
     journal: Journal,
@@ -63,6 +64,12 @@ impl Sidecar {
         self.proxy
             .as_ref()
             .expect("this sidecar was built without a proxy")
+    }
+
+    /// The way to its peer port.
+    #[track_caller]
+    pub fn relay(&self) -> &Relay {
+        self.relay.as_ref().expect("this sidecar has no grace")
     }
 
     pub fn account(&self) -> &Account {
