@@ -54,6 +54,8 @@ impl Election {
     pub(in crate::election) fn answer_invitation(&mut self, now: Moment) -> Option<Call> {
         let base = self.kept_by_another(now)?.clone();
         self.roster.answered = base.spec.renewed;
+        // A watch that catches up brings many invitations at once, all but the last of them stale.
+        self.roster.not_before = now + self.timings.beat() / 4;
         let roster = self.corrected_roster(now);
         Some(Call::List { base, roster })
     }

@@ -36,7 +36,7 @@ pub struct Roster {
     first_sight: Option<Moment>,
     /// The stamp of the last invitation that we answered.
     answered: Option<Stamp>,
-    /// From a `Retry-After`.
+    /// For the next answer.
     not_before: Moment,
     /// When our last write was sent, if it was confirmed soon enough for the next to risk a conflict.
     quick_write: Option<Moment>,

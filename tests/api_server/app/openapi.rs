@@ -92,6 +92,9 @@ impl Spec {
                             .is_some_and(|schema| self.fits(schema, field))
                     })
             }
+            ("array", Value::Array(items)) => {
+                items.iter().all(|it| self.fits(&schema["items"], it))
+            }
             ("integer", number) => number.is_u64(),
             ("string", Value::String(_)) | ("boolean", Value::Bool(_)) => true,
             _ => false,

@@ -40,7 +40,11 @@ pub fn run(
     };
     calm.end_the_faults()?;
     calm.require_a_leader()?;
+    calm.require_the_roster()?;
     let leader = calm.require_quiet()?;
+    if random.bool() {
+        calm.require_grace(leader, [Health::Down, Health::Frozen][random.usize(..2)])?;
+    }
     match random.u8(..3) {
         0 => calm.require_a_handover(leader, false),
         1 => calm.require_a_handover(leader, true),
@@ -54,10 +58,11 @@ impl Calm<'_> {
         spans.max().unwrap_or_default()
     }
 
-    /// That of the quickest pod but the leader.
-    fn shortest(&self, leader: usize, span: impl Fn(&Timings) -> Duration) -> Duration {
+    /// That of the quickest pod but the leader, with its wait in line.
+    fn shortest(&self, leader: usize, span: impl Fn(usize, &Timings) -> Duration) -> Duration {
         let others = (0..self.specs.len()).filter(|pod| *pod != leader);
-        let spans = others.map(|pod| span(&self.specs[pod].timings));
+        let spans =
+            others.map(|pod| span(pod, &self.specs[pod].timings) + self.world.turn_of(pod, leader));
         spans.min().unwrap_or_default()
     }
 
@@ -73,14 +78,16 @@ impl Calm<'_> {
         self.world.set_health(Health::Well);
         for pod in pods.clone() {
             self.world.act(pod, Act::Weather(Weather::default()));
+            self.world.act(pod, Act::PeerWeather(Weather::default()));
             self.world.act(pod, Act::Resume);
+            self.world.act(pod, Act::Priority(None));
             self.world.act(pod, Act::Fitness(Fitness::Fit));
         }
         while self.world.time < self.world.disturbed_until() && self.is_sound() {
             let rest = self.world.disturbed_until() - self.world.time;
             self.world.run_for(rest);
         }
-        let limit = self.longest(|it| it.drain_timeout + it.two_periods());
+        let limit = self.longest(|it| it.drain_timeout + it.two_periods() + it.beat() * 2);
         self.within(limit, "a handover did not end", |world| {
             let mut reports = pods.clone().filter_map(|pod| world.report(pod));
             !reports.any(|report| matches!(report.role, Role::GivingUp(_)))
@@ -108,9 +115,17 @@ impl Calm<'_> {
         let silence = silence.max(self.wait() / 4).max(Duration::from_secs(1));
         // A claim from before the calm may yet run out, or be ended by news.
         let renewed = |world: &World| world.leader_renewed_since(start - Duration::from_micros(1));
-        self.within(silence.mul_f64(JITTER), "a pod asked nothing", |world| {
+        let asked = |world: &World| {
             renewed(world) || pods.clone().all(|pod| world.answered_since(pod, start))
-        })?;
+        };
+        // A roster write on the watch breaks the silence, once.
+        let before = self.world.roster().to_vec();
+        (self.world).run_until(silence, |world| asked(world) || world.roster() != before);
+        let left = match self.world.roster() == before {
+            true => silence.mul_f64(JITTER) - (self.world.time - start),
+            false => silence.mul_f64(JITTER),
+        };
+        self.within(left, "a pod asked nothing", asked)?;
         if self.aftermath.restored {
             return self.require_a_leader_after_a_restore();
         }
@@ -121,9 +136,58 @@ impl Calm<'_> {
             Some(lease) if lease.spec.is_release() => Duration::ZERO,
             _ => self.wait(),
         };
-        let after_a_race = self.longest(Timings::beat) / 20;
-        let limit = wait.max(self.aftermath.longest_pause) + after_a_race;
+        let limit = wait.max(self.aftermath.longest_pause) + self.longest_turn();
         self.within(limit, "no leader", renewed)
+    }
+
+    /// Rules 14 and 24.
+    fn longest_turn(&self) -> Duration {
+        self.longest(|it| it.beat() * 2 + it.beat() / 20)
+    }
+
+    fn require_the_roster(&mut self) -> Verdict {
+        // To the others, a doubt that a restore has undone looks answered.
+        let may_keep_the_dead = self.aftermath.restored;
+        let is_settled = |world: &World| {
+            world.leader().is_some_and(|(leader, _)| {
+                let is_pruned = may_keep_the_dead || !world.lists_the_dead(leader);
+                !world.spec(leader).keeps_roster || world.is_at_rest(leader) && is_pruned
+            })
+        };
+        let each = self.wait().max(self.longest(|it| it.lease_duration * 3));
+        let steps = self.world.roster().len() + self.specs.len() * 2;
+        self.within(each * steps as u32, "the roster did not settle", is_settled)
+    }
+
+    /// With every member in reach, an outage costs nothing for as long as the grace lasts.
+    fn require_grace(&mut self, leader: usize, outage: Health) -> Verdict {
+        let PodSpec {
+            timings,
+            grace,
+            clock_rate,
+            ..
+        } = self.specs[leader];
+        let Some(grace) = grace else {
+            return Ok(());
+        };
+        let margin = (timings.renew_deadline).div_duration_f64(timings.lease_duration);
+        let length = grace.mul_f64(margin) - timings.retry_period - timings.beat() * 2;
+        let before = self.world.leader();
+        for (health, span) in [
+            (
+                outage,
+                length.div_f64(clock_rate).min(timings.lease_duration * 4),
+            ),
+            (Health::Well, self.longest(|it| it.lease_duration) * 2),
+        ] {
+            self.world.set_health(health);
+            if self.world.run_until(span, |world| world.leader() != before) {
+                return Err(format!(
+                    "a needless loss under grace, with the server {health:?}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// A lead before the time is up proves nothing, as a replay may yet end it.
@@ -131,10 +195,16 @@ impl Calm<'_> {
         let (start, wait) = (self.world.time, self.wait());
         // The replay can bring a record that was edited to ask for longer.
         (self.world).run_until(wait * 3, |world| world.asked_wait() > wait);
-        let end = start + wait.max(self.wait()) * 3;
+        let end = start + wait.max(self.wait()) * 3 + self.longest_turn();
         self.world.run_for(end - self.world.time);
         let led = |world: &World| world.leader().is_some();
-        self.within(Duration::ZERO, "no leader after a restore", led)
+        // A leader may have just given way, to one that has only now seen the rewind.
+        let is_released = self
+            .world
+            .lease()
+            .is_some_and(|it| it.notes.successor.is_some());
+        let more = if is_released { wait } else { Duration::ZERO };
+        self.within(more, "no leader after a restore", led)
     }
 
     /// Gives the leader, once all that was learnt in the storm has had the time to fade.
@@ -143,7 +213,9 @@ impl Calm<'_> {
         // The referee sees to it that only a stranded claim can be a second one.
         (self.world).run_until(lease, |world| world.leaders().count() < 2);
         let leader = self.world.leader();
-        let lost = (self.world).run_until(lease * 2, |world| world.leader() != leader);
+        // A dead watch takes longer to show where the record asks for G.
+        let length = lease * 2 + (self.wait() - lease) / 4;
+        let lost = (self.world).run_until(length, |world| world.leader() != leader);
         let Some((leader, _)) = leader.filter(|_| !lost) else {
             return Err("a needless loss: the faults had stopped".into());
         };
@@ -183,12 +255,12 @@ impl Calm<'_> {
                 self.world.hold_up_next_write(pod, Duration::from_secs(60));
             }
         }
+        let limit = self.shortest(leader, |_, it| {
+            self.time_to_notice(it) + it.beat().mul_f64(0.4 * gaps)
+        });
         self.world.act(leader, Act::Stop);
         let drain = self.specs[leader].timings.longest_hold();
         self.within(drain, "no release", |world| world.report(leader).is_none())?;
-        let limit = self.shortest(leader, |it| {
-            self.time_to_notice(it) + it.beat() / 20 + it.beat().mul_f64(0.4 * gaps)
-        });
         self.within(limit, "no successor", |world| world.leader().is_some())
     }
 
@@ -198,8 +270,8 @@ impl Calm<'_> {
         let renewed = |world: &World| world.lease() != before.as_ref();
         self.within(timings.retry_period, "no renewal", renewed)?;
         self.world.act(leader, Act::Crash);
-        let limit = self.shortest(leader, |it| {
-            self.time_to_notice(it) + it.lease_duration.max(timings.lease_duration)
+        let limit = self.shortest(leader, |pod, it| {
+            self.time_to_notice(it) + self.world.expiry_for(pod)
         });
         self.within(limit, "no takeover", |world| world.leader().is_some())
     }

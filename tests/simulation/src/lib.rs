@@ -13,6 +13,7 @@ mod pod;
 pub mod referee;
 mod server;
 pub mod storm;
+mod succession;
 mod transcript;
 mod world;
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::election::{
-    Candidate, Election, Fitness, Input, Moment, Report, RequestId, Role, Stamp, Timings, Version,
+    Ask, Candidate, Election, Fitness, Input, Key, Moment, Peer, Priority, Report, RequestId, Role,
+    Signer, Stamp, Timings, USUAL_PRIORITY, Version,
 };
 use crate::network::Weather;
 
@@ -15,6 +16,11 @@ pub struct PodSpec {
     pub timings: Timings,
     /// Its monotonic clock's seconds in one true second; 1 or more.
     pub clock_rate: f64,
+    pub priority: Priority,
+    pub preempt_after: Option<Duration>,
+    pub grace: Option<Duration>,
+    /// Without it the pod is like 0.1.0 or client-go: it neither reads nor writes what is new.
+    pub keeps_roster: bool,
 }
 
 impl PodSpec {
@@ -22,6 +28,10 @@ impl PodSpec {
         Self {
             timings: Timings::for_duration(Duration::from_secs(seconds)),
             clock_rate: 1.0,
+            priority: USUAL_PRIORITY,
+            preempt_after: None,
+            grace: None,
+            keeps_roster: true,
         }
     }
 }
@@ -33,6 +43,8 @@ pub struct Pod {
     /// What its wall clock shows after the seconds.
     pub microseconds: i64,
     pub weather: Weather,
+    /// Between it and the other pods.
+    pub peer_weather: Weather,
     pub next_write_delay: Option<Duration>,
     pub fitness: Fitness,
     pub process: Option<Box<Process>>,
@@ -49,7 +61,14 @@ pub struct Process {
     pub wake: Duration,
     /// What arrived while it was paused.
     pub paused: Option<Vec<Input>>,
+    pub unread_questions: Vec<(usize, Signer, Ask)>,
     pub open: Vec<RequestId>,
+}
+
+fn key_of(process: u64) -> Key {
+    let mut key = [0; 32];
+    key[..8].copy_from_slice(&process.to_le_bytes());
+    Key(key)
 }
 
 impl Pod {
@@ -60,6 +79,7 @@ impl Pod {
             wall_offset: 0,
             microseconds: 0,
             weather: Weather::default(),
+            peer_weather: Weather::default(),
             next_write_delay: None,
             fitness: Fitness::Fit,
             process: None,
@@ -70,6 +90,28 @@ impl Pod {
 
     pub fn identity(&self) -> Arc<str> {
         self.me.identity.clone()
+    }
+
+    /// For a process that starts now, with a key of its own.
+    pub fn candidate(&self, process: u64) -> Candidate {
+        let peer = Peer {
+            address: self.me.id.clone(),
+            key: key_of(process),
+        };
+        Candidate {
+            priority: self.spec.priority,
+            preempt_after: self.spec.preempt_after,
+            peer: self.spec.grace.map(|_| peer),
+            outage_grace: self.spec.grace,
+            ..self.me.clone()
+        }
+    }
+
+    pub fn signer(&self) -> Option<Signer> {
+        Some(Signer {
+            identity: self.identity(),
+            key: key_of(self.process.as_ref()?.number),
+        })
     }
 
     pub fn clock(&self, time: Duration) -> Moment {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::election::{Role, Version};
+use crate::election::{Reason, Role, Version};
 use crate::limits::{Blind, Limits};
 use crate::pod::Pod;
 use crate::server::{Commit, Health, Server};
@@ -19,6 +19,8 @@ pub struct Referee {
     pub losses_excused: usize,
     pub changes_of_leader: usize,
     pub holds_granted: usize,
+    pub claims_extended: usize,
+    pub(crate) switchover_was_asked: bool,
     pub(crate) limits: Limits,
 
     last_leader: Option<(Arc<str>, Version)>,
@@ -153,6 +155,14 @@ impl Referee {
             let pod = &pods[index];
             if pod.token(time) != Some(token) {
                 let process = pod.process.as_ref().expect("an undisturbed pod runs");
+                let has_a_right_to_yield = match process.election.role() {
+                    Role::GivingUp(Reason::Preempted) => pod.spec.preempt_after.is_some(),
+                    Role::GivingUp(Reason::Switchover) => self.switchover_was_asked,
+                    _ => false,
+                };
+                if has_a_right_to_yield {
+                    return self.secure = None;
+                }
                 if self.limits.knowledge(process.number).excuse_loss(since) {
                     self.losses_excused += 1;
                     return self.secure = None;

@@ -30,6 +30,13 @@ pub enum Edit {
     Label,
     Holder(Option<Arc<str>>),
     Duration(Duration),
+    Switchover(Arc<str>),
+}
+
+impl Edit {
+    pub(crate) fn keeps_the_spec(&self) -> bool {
+        matches!(self, Self::Label | Self::Switchover(_))
+    }
 }
 
 /// What becomes of the API server's watch cache when etcd is restored.
@@ -47,6 +54,7 @@ pub struct Caller {
     pub pod: usize,
     pub process: u64,
     pub identity: Arc<str>,
+    pub keeps_roster: bool,
     pub id: RequestId,
     pub sent: Duration,
 }
@@ -94,7 +102,7 @@ pub fn generation(lease: &Lease) -> usize {
 }
 
 /// What is still valid once somebody who keeps no roster has written the spec.
-pub fn left_behind(notes: Notes) -> Notes {
+fn left_behind(notes: Notes) -> Notes {
     Notes {
         roster: notes.roster,
         history: notes.history,
@@ -175,20 +183,37 @@ impl Server {
 
     fn commit(&mut self, caller: &Caller, draft: &Draft) -> Commit {
         let replaced = self.etcd.lease.clone();
+        let spec_of = |lease: &Option<Lease>| lease.as_ref().map(|it| it.spec.clone());
+        let notes = match replaced
+            .as_ref()
+            .map(|it| (*it.notes).clone())
+            .unwrap_or_default()
+        {
+            _ if caller.keeps_roster => draft.notes.clone(),
+            found => Notes {
+                id: draft
+                    .notes
+                    .id
+                    .clone()
+                    .filter(|_| draft.spec.holder.is_some()),
+                successor: draft.notes.successor.clone(),
+                ..left_behind(found)
+            },
+        };
         Commit {
             writer: caller.clone(),
-            reused_version: draft.base != replaced,
+            reused_version: spec_of(&draft.base) != spec_of(&replaced),
             replaced,
             previous_generation: self.etcd.last_deleted,
             replaced_writer: self.etcd.writer.replace(caller.clone()),
-            stored: self.store(draft.spec.clone(), draft.notes.clone()),
+            stored: self.store(draft.spec.clone(), notes),
         }
     }
 
     /// It is a PUT of the whole Lease, so on a reused version it brings an undone spec back.
     fn list(&mut self, base: &Lease, roster: &Arc<[Entry]>) -> Option<Lease> {
         self.accepts(Some(base)).then_some(())?;
-        if self.lease() != Some(base) {
+        if self.lease().is_some_and(|stored| stored.spec != base.spec) {
             self.etcd.writer = None;
         }
         let notes = Notes {
@@ -205,7 +230,7 @@ impl Server {
             (None, Edit::Reset) => Default::default(),
             (None, _) => return,
         };
-        if !matches!(edit, Edit::Label) {
+        if !edit.keeps_the_spec() {
             self.etcd.writer = None;
         }
         match edit {
@@ -218,7 +243,9 @@ impl Server {
             Edit::Label => {}
             Edit::Holder(holder) if holder == spec.holder => {}
             Edit::Holder(holder) => (spec.holder, notes) = (holder, left_behind(notes)),
-            Edit::Duration(duration) => spec.duration = Some(duration),
+            Edit::Duration(duration) if spec.duration == Some(duration) => {}
+            Edit::Duration(duration) => (spec.duration, notes.grace) = (Some(duration), None),
+            Edit::Switchover(to) => notes.switchover = Some(to),
         }
         self.store(spec, notes);
     }

@@ -29,6 +29,11 @@ enum Kind {
     Delete,
     Edit,
     Restore,
+    Priority,
+    Switchover,
+    /// These two come only with grace.
+    Peers,
+    Outage,
 }
 
 #[derive(Clone, Copy)]
@@ -38,10 +43,11 @@ enum Backup {
     Restored,
 }
 
-const KINDS: [Kind; 11] = {
+const KINDS: [Kind; 13] = {
     use Kind::*;
     [
         Network, Watch, Server, Pause, Restart, Handover, Hold, WallClock, Delete, Edit, Restore,
+        Priority, Switchover,
     ]
 };
 
@@ -49,6 +55,7 @@ struct Storm {
     world: World,
     random: Rng,
     specs: Vec<PodSpec>,
+    with_grace: bool,
     /// The longest lease duration.
     lease: Duration,
     backup: Backup,
@@ -68,13 +75,15 @@ pub fn run(seed: u64, with_transcript: bool) -> World {
             random.usize(..4).saturating_sub(1),
         ));
     }
-    // A stated limit: edits and restores are safe only among equal durations.
-    let specs = draw_pods(
-        &mut random,
-        [Kind::Delete, Kind::Edit, Kind::Restore]
-            .iter()
-            .any(|kind| kinds.contains(kind)),
-    );
+    // Stated limits: edits and restores are safe only among equal durations, and under grace only
+    // while the holder or a member is in touch.
+    let rewrites = |kind: &Kind| matches!(kind, Kind::Delete | Kind::Edit | Kind::Restore);
+    let with_grace = random.u8(..3) == 0;
+    if with_grace {
+        kinds.retain(|kind| !rewrites(kind));
+        kinds.extend([Kind::Network, Kind::Peers, Kind::Outage, Kind::Outage]);
+    }
+    let specs = draw_pods(&mut random, kinds.iter().any(rewrites), with_grace);
     let mut world = World::new(random.u64(..), &specs);
     world.transcript =
         with_transcript.then(|| specs.iter().map(|spec| format!("{spec:?}")).collect());
@@ -89,6 +98,7 @@ pub fn run(seed: u64, with_transcript: bool) -> World {
         blind_starts: random.u8(..5) == 0,
         random,
         specs,
+        with_grace,
         lease,
         backup: Backup::None,
         aftermath: Aftermath::default(),
@@ -104,22 +114,19 @@ pub fn run(seed: u64, with_transcript: bool) -> World {
         let kind = storm.pick(&kinds);
         storm.strike(kind);
     }
-    let verdict = calm::run(
-        &mut storm.world,
-        &storm.specs,
-        storm.aftermath,
-        &mut storm.random,
-    );
+    let specs = Vec::from_iter(storm.world.all().map(|pod| storm.world.spec(pod)));
+    let verdict = calm::run(&mut storm.world, &specs, storm.aftermath, &mut storm.random);
     if let Err(broken) = verdict {
         storm.world.referee.fail(|| broken);
     }
     storm.world
 }
 
-fn draw_pods(random: &mut Rng, one_duration: bool) -> Vec<PodSpec> {
+fn draw_pods(random: &mut Rng, one_duration: bool, with_grace: bool) -> Vec<PodSpec> {
     const DURATIONS: [u64; 5] = [2, 5, 10, 15, 15];
     let shared = DURATIONS[random.usize(..DURATIONS.len())];
     let longest_deadline = 0.7 + 0.25 * random.f64();
+    let preempt_after = (random.u8(..5) == 0).then(|| random.f64());
     let draw = |random: &mut Rng| {
         let seconds = if one_duration {
             shared
@@ -128,11 +135,12 @@ fn draw_pods(random: &mut Rng, one_duration: bool) -> Vec<PodSpec> {
         };
         let lease_duration = Duration::from_secs(seconds);
         let renew_deadline = lease_duration.mul_f64(longest_deadline - 0.2 * random.f64().powi(3));
-        let retry_period = renew_deadline.mul_f64(0.15 + 0.35 * random.f64().powi(2));
+        let spread = if with_grace { 0.25 } else { 0.35 };
+        let retry_period = renew_deadline.mul_f64(0.15 + spread * random.f64().powi(2));
         let drain_timeout = lease_duration.mul_f64(0.3 + random.f64());
         // From no drift to nearly all that the margin allows.
         let drift = (1.0 / longest_deadline - 1.0) * [0.0, 0.5, 0.99][random.usize(..3)];
-        PodSpec {
+        let spec = PodSpec {
             timings: Timings {
                 lease_duration,
                 renew_deadline,
@@ -140,9 +148,24 @@ fn draw_pods(random: &mut Rng, one_duration: bool) -> Vec<PodSpec> {
                 drain_timeout,
             },
             clock_rate: 1.0 + drift,
-        }
+            priority: [100, 100, 100, 50, 200][random.usize(..5)],
+            preempt_after: preempt_after.map(|leases| lease_duration.mul_f64(leases)),
+            ..PodSpec::with_duration(seconds)
+        };
+        draw_release(random, spec, with_grace)
     };
     (0..random.usize(2..=5)).map(|_| draw(random)).collect()
+}
+
+/// What a rollout can change: whether the pod keeps the roster, and its grace.
+fn draw_release(random: &mut Rng, spec: PodSpec, with_grace: bool) -> PodSpec {
+    let (keeps_roster, lease) = (random.u8(..8) > 0, spec.timings.lease_duration);
+    let grace = [lease + Duration::from_secs(1), lease * 3, lease * 12][random.usize(..3)];
+    PodSpec {
+        keeps_roster,
+        grace: (with_grace && keeps_roster && random.u8(..6) > 0).then_some(grace),
+        ..spec
+    }
 }
 
 impl Storm {
@@ -188,6 +211,10 @@ impl Storm {
             Kind::Restart => {
                 let end = self.pick(&[Act::Crash, Act::Crash, Act::Replace, Act::Stop]);
                 self.world.act(pod, end);
+                if self.random.u8(..4) == 0 {
+                    let spec = draw_release(&mut self.random, self.specs[pod], self.with_grace);
+                    self.world.act(pod, Act::Configure(spec));
+                }
                 let restarted = self.pick(&[pod, pod, anyone]);
                 let blind = self.world.lease().is_none() && self.world.leader().is_some();
                 if self.blind_starts || !blind {
@@ -231,6 +258,13 @@ impl Storm {
             Kind::WallClock => Act::JumpWallClock {
                 seconds: self.pick(&[-3600, -2, -1, 60, 3600]),
             },
+            Kind::Priority => Act::Priority(self.pick(&[None, Some(0), Some(1), Some(300)])),
+            Kind::Switchover => {
+                let target = self.pick(&["any", "a", "b", "c", "nobody"]);
+                return self.world.edit(Edit::Switchover(target.into()));
+            }
+            Kind::Peers => Act::PeerWeather(self.weather()),
+            Kind::Outage => return self.outage(leader),
             Kind::Restore => return self.restore(),
             Kind::Delete => return self.world.edit(Edit::Delete),
             Kind::Edit => {
@@ -287,6 +321,23 @@ impl Storm {
             Weather::default(),
             Weather::cut_off(),
         ])
+    }
+
+    /// The leader loses the API server, or gets no more answers, and so do most of the others.
+    fn outage(&mut self, leader: usize) {
+        let unheard = Weather {
+            answers_lost: 1.0,
+            ..Weather::default()
+        };
+        let lost = self.pick(&[Weather::cut_off(), Weather::cut_off(), unheard]);
+        let is_over = self.random.u8(..3) == 0;
+        for pod in 0..self.specs.len() {
+            let is_hit = !is_over && (pod == leader || self.random.u8(..4) > 0);
+            let weather = if is_hit { lost } else { Weather::default() };
+            self.world.act(pod, Act::Weather(weather));
+        }
+        let length = self.span(2.0);
+        self.world.run_for(length);
     }
 
     /// The first takes a snapshot, and the second restores it, with etcd down for a while or not.

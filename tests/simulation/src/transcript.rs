@@ -1,6 +1,6 @@
 //! Messages in words, for the replay of a run.
 
-use crate::election::{Answer, Call, Draft, Input, Lease, Spec, WatchEvent};
+use crate::election::{Answer, Call, Draft, Input, Lease, Notes, Spec, WatchEvent};
 
 pub fn call(call: &Call) -> String {
     let draft = |Draft { base, spec, .. }: &Draft| match base {
@@ -25,17 +25,40 @@ pub fn input(input: &Input) -> String {
             format!("watch #{}: {}", id.0, lease(stored))
         }
         Input::Watch(id, event) => format!("watch #{}: {event:?}", id.0),
+        Input::Reply(reply) => format!("reply of {}: {}", reply.from.identity, reply.yes),
         other => format!("{other:?}"),
     }
 }
 
 pub fn lease(lease: &Lease) -> String {
     format!(
-        "Lease {} v{} {}",
+        "Lease {} v{} {}{}",
         lease.uid,
         lease.version,
-        spec(&lease.spec)
+        spec(&lease.spec),
+        notes(&lease.notes),
     )
+}
+
+/// Each entry with its priority, `-` if it is not eligible, `*` if it is a member, and its doubt.
+fn notes(notes: &Notes) -> String {
+    let mut words = String::new();
+    for entry in notes.roster.as_deref().unwrap_or_default() {
+        let is_member = (notes.grace.iter()).any(|note| note.members.contains(&entry.identity));
+        words += &format!(" {}={}", entry.identity, entry.priority);
+        words.extend((!entry.eligible).then_some('-'));
+        words.extend(is_member.then_some('*'));
+        words.extend(entry.doubt.map(|count| format!("?{count}")));
+    }
+    words.extend(notes.invitation.then_some(" invites"));
+    words.extend(notes.successor.iter().map(|id| format!(" to {id}")));
+    words.extend(
+        notes
+            .switchover
+            .iter()
+            .map(|id| format!(" switchover={id}")),
+    );
+    words
 }
 
 fn spec(spec: &Spec) -> String {

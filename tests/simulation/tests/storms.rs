@@ -22,6 +22,7 @@ struct Tally {
     next_seed: AtomicU64,
     changes_of_leader: AtomicU64,
     holds: AtomicU64,
+    rounds: AtomicU64,
     excused_overlaps: AtomicU64,
     excused_runs: AtomicU64,
     excused_losses: AtomicU64,
@@ -47,6 +48,7 @@ fn work(tally: &Tally, runs: u64, wanted: &str) -> Option<(u64, String)> {
         }
         add(&tally.excused_losses, referee.losses_excused);
         add(&tally.changes_of_leader, referee.changes_of_leader);
+        add(&tally.rounds, referee.claims_extended);
         add(&tally.holds, referee.holds_granted);
         add(&tally.excused_overlaps, referee.excused.len());
         add(&tally.excused_runs, referee.excused.len().min(1));
@@ -77,17 +79,18 @@ fn every_storm_keeps_the_promises() {
 
     let changes = tally.changes_of_leader.into_inner();
     let holds = tally.holds.into_inner();
+    let rounds = tally.rounds.into_inner();
     let overlaps = tally.excused_overlaps.into_inner();
     let excused = tally.excused_runs.into_inner();
     let losses = tally.excused_losses.into_inner();
     let percent = 100.0 * excused as f64 / runs as f64;
     println!(
-        "{runs} runs, {changes} changes of leader, {holds} holds; \
+        "{runs} runs, {changes} changes of leader, {holds} holds, {rounds} rounds; \
          {overlaps} overlaps were excused, in {excused} runs ({percent:.2}%), \
          and {losses} losses after a restore"
     );
     assert!(percent < 2.0, "too many runs have an excused overlap");
-    let rough = changes > runs * 3 && holds > runs / 4 && excused > 0;
+    let rough = changes > runs * 3 && holds > runs / 4 && rounds > runs && excused > 0;
     assert!(rough, "the storms are too mild");
 }
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::{Event, World};
-use crate::election::{Answer, Election, Input, Role, WatchEvent};
+use crate::election::{Answer, Election, Input, Notes, Role, WatchEvent};
 use crate::knowledge::Message;
 use crate::pod::Process;
 use crate::server::Caller;
 use crate::transcript;
 
-/// Eight attempts, two rounds of two probes, and the watch.
-const MOST_OPEN_REQUESTS: usize = 13;
+/// Eight attempts, two rounds of two probes, a roster write and the watch.
+const MOST_OPEN_REQUESTS: usize = 14;
 
 impl World {
     pub(super) fn start(&mut self, index: usize) {
@@ -22,7 +22,7 @@ impl World {
             pod.microseconds = self.starts * 1000;
             let now = pod.clock(self.time);
             let election = Election::new(
-                pod.me.clone(),
+                pod.candidate(self.counter),
                 pod.spec.timings,
                 pod.fitness,
                 now,
@@ -33,6 +33,7 @@ impl World {
                 election,
                 wake: Duration::MAX,
                 paused: None,
+                unread_questions: Vec::new(),
                 open: Vec::new(),
             }));
             self.step(index, None);
@@ -86,7 +87,11 @@ impl World {
             return;
         };
         let before = process.election.role();
-        if let Some(input) = input {
+        let is_reply = matches!(input, Some(Input::Reply(_)));
+        if let Some(mut input) = input {
+            if !pod.spec.keeps_roster {
+                overlook_what_is_new(&mut input);
+            }
             process.election.handle(now, input);
         }
         let step = process.election.advance(now, wall);
@@ -105,6 +110,8 @@ impl World {
             self.schedule(wake, Event::Wake(index));
         }
         if role != before {
+            let by_round = is_reply && matches!(role, Role::Holder { .. });
+            self.referee.claims_extended += usize::from(by_round);
             self.note(Some(index), || match role {
                 Role::Holder { token, claim_until } => {
                     format!("holds token {token} for {:.3?}", claim_until.since(now))
@@ -121,10 +128,15 @@ impl World {
                 pod: index,
                 process: number,
                 identity: self.pods[index].identity(),
+                keeps_roster: self.pods[index].spec.keeps_roster,
                 id: request.id,
                 sent: time,
             };
             self.send(caller, request.call);
+        }
+        for ask in step.ask {
+            let from = self.pods[index].signer().expect("a process that asks runs");
+            self.ask(index, from, ask);
         }
         self.referee.check(time, &self.pods, &self.server);
     }
@@ -152,5 +164,17 @@ impl World {
         };
         let known = self.referee.limits.knowledge(process.number);
         known.told(&pod.me.identity, &message);
+    }
+}
+
+fn overlook_what_is_new(input: &mut Input) {
+    if let Input::Answer(_, Answer::Found(lease)) | Input::Watch(_, WatchEvent::Stored(lease)) =
+        input
+    {
+        let known = Notes {
+            successor: lease.notes.successor.clone(),
+            ..Notes::default()
+        };
+        lease.notes = known.into();
     }
 }

@@ -1,15 +1,19 @@
 //! Simulated time: a queue of things that will happen, taken in order.
 
 mod driver;
+mod peers;
 mod traffic;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::election::{Call, Fitness, Input, Lease, Reason, Report, Version, WatchEnd};
+use crate::election::{
+    Ask, Call, Fitness, Input, Lease, Priority, Reason, Reply, Report, Signer, Version, WatchEnd,
+};
 use crate::network::Weather;
 use crate::pod::{Pod, PodSpec};
 use crate::referee::Referee;
@@ -40,7 +44,11 @@ pub enum Act {
     Fitness(Fitness),
     Hold(&'static str, Duration),
     EndHold(&'static str),
+    Priority(Option<Priority>),
     Weather(Weather),
+    PeerWeather(Weather),
+    /// Changes the settings of a sidecar that is not running.
+    Configure(PodSpec),
     SilenceWatch,
     EndWatch(WatchEnd),
     JumpWallClock {
@@ -52,6 +60,13 @@ enum Event {
     Wake(usize),
     Arrive(Caller, Call),
     Deliver(Caller, Input),
+    Asked {
+        asker: usize,
+        member: usize,
+        from: Signer,
+        ask: Ask,
+    },
+    Replied(usize, Reply),
 }
 
 pub struct World {
@@ -75,7 +90,7 @@ impl World {
             time: Duration::ZERO,
             referee: Referee::default(),
             transcript: None,
-            pods: ('a'..)
+            pods: (('a'..='z').chain('A'..))
                 .zip(specs)
                 .map(|(name, spec)| Pod::new(&name.to_string(), *spec))
                 .collect(),
@@ -106,6 +121,14 @@ impl World {
         self.pods[pod].identity()
     }
 
+    pub fn all(&self) -> Range<usize> {
+        0..self.pods.len()
+    }
+
+    pub fn spec(&self, pod: usize) -> PodSpec {
+        self.pods[pod].spec
+    }
+
     /// `None` unless its sidecar runs.
     pub fn report(&self, pod: usize) -> Option<Report> {
         self.pods[pod].report(self.time)
@@ -117,7 +140,7 @@ impl World {
         self.report(pod).is_some_and(|it| it.answered > since)
     }
 
-    /// Whether a pod leads by a write that it sent after that time.
+    /// Whether a pod leads by a write or a round that it sent after that time.
     pub fn leader_renewed_since(&self, time: Duration) -> bool {
         let fresh = |pod: &Pod| {
             pod.token(time + pod.spec.timings.renew_deadline.div_f64(pod.spec.clock_rate))
@@ -165,6 +188,13 @@ impl World {
                     Event::Wake(pod) => self.wake(pod),
                     Event::Arrive(caller, call) => self.arrive(caller, call),
                     Event::Deliver(caller, input) => self.deliver(caller, input),
+                    Event::Asked {
+                        asker,
+                        member,
+                        from,
+                        ask,
+                    } => self.asked(asker, member, from, ask),
+                    Event::Replied(asker, reply) => self.replied(asker, reply),
                 },
                 None => {
                     self.time = end;
@@ -177,9 +207,10 @@ impl World {
 
     pub fn edit(&mut self, edit: Edit) {
         self.note(None, || format!("EDIT {edit:?}"));
-        if !matches!(edit, Edit::Label) {
+        if !edit.keeps_the_spec() {
             self.disturb_all();
         }
+        self.referee.switchover_was_asked |= matches!(edit, Edit::Switchover(_));
         self.server.edit(edit);
         if let Some(lease) = self.server.lease() {
             self.referee.limits.edited(lease);
@@ -230,6 +261,7 @@ impl World {
         let harmless = match act {
             Act::Weather(weather) => weather == pod.weather,
             Act::Fitness(fitness) => fitness != Fitness::Unfit,
+            Act::Priority(priority) => priority != Some(0),
             Act::Resume => pod.process.as_ref().is_none_or(|it| it.paused.is_none()),
             Act::Crash | Act::Replace | Act::Pause | Act::Stop => false,
             Act::StepDown { .. } | Act::HandOver { .. } => false,
@@ -260,6 +292,18 @@ impl World {
                     self.step(index, Some(input));
                 }
                 self.step(index, None);
+                let process = self.pods[index].process.as_mut();
+                let unread = process.map(|it| std::mem::take(&mut it.unread_questions));
+                for (asker, from, ask) in unread.unwrap_or_default() {
+                    self.asked(asker, index, from, ask);
+                }
+            }
+            (Act::Priority(priority), _) => self.step(index, Some(Input::Priority(priority))),
+            (Act::PeerWeather(weather), _) => pod.peer_weather = weather,
+            (Act::Configure(spec), _) => {
+                if pod.process.is_none() {
+                    pod.spec = spec;
+                }
             }
             (Act::Stop, _) => self.step(index, Some(Input::Stop)),
             (Act::StepDown { pause, successor }, _) => {

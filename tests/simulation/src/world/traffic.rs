@@ -41,12 +41,18 @@ impl World {
         if self.server.health == Health::Frozen && !matches!(call, Call::Ping) {
             return self.frozen.push((self.time, caller, call));
         }
-        let before = self.server.lease().map(|lease| lease.version);
+        let before = self.server.lease().map(|it| (it.version, it.spec.clone()));
         let (answer, commit) = self.server.serve(&caller, &call);
         if let Some(commit) = commit {
             self.committed(&commit);
-        } else if let Some(listed) = self.server.lease().filter(|it| Some(it.version) != before) {
+        } else if let Some((listed, (version, spec))) = self.server.lease().zip(before)
+            && listed.version != version
+        {
             self.referee.limits.edited(listed);
+            // On a version that a restore has given out again, a roster write is an edit.
+            if listed.spec != spec {
+                self.disturb_all();
+            }
             self.feed_watchers();
         }
         let ended = |end| Input::Watch(caller.id, WatchEvent::Ended(end));
