@@ -42,6 +42,13 @@ impl Election {
             true => beat / 2,
             false => beat / 20,
         };
-        (self.ahead_in_line().map(turn).sum::<Duration>()).min(beat * 2)
+        let wait: Duration = self.ahead_in_line().map(turn).sum();
+        // Those ahead may be waiting for us, if our entry has yet to show that we fell behind them.
+        let own = self
+            .roster
+            .entry(&self.me.identity)
+            .filter(|_| !wait.is_zero());
+        let is_overrated = own.is_some_and(|it| it.eligible && it.priority > self.priority());
+        (wait + beat / 2 * u32::from(is_overrated)).min(beat * 2)
     }
 }

@@ -1,21 +1,26 @@
 //! Scripted runs at the default timings: the hard cases for safety, and what needs exact times.
 //! Each is run with many seeds, under the same referee as the storms.
 
+mod grace;
+mod grace_safety;
 mod limits;
+mod line;
 mod no_needless_loss;
 mod no_needless_wait;
 mod restore;
+mod roster;
 mod safety;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use simulator::election::{Fitness, WatchEnd};
+use simulator::election::{Change, Fitness, GraceReport, Reason, WatchEnd};
 use simulator::{Act, Cache, Edit, Health, PodSpec, Weather, World};
 
 const A: usize = 0;
 const B: usize = 1;
 const C: usize = 2;
+const D: usize = 3;
 const SEEDS: u64 = 50;
 /// A few one-way trips.
 const AT_ONCE: f64 = 0.02;
@@ -54,6 +59,53 @@ fn script_with<const PODS: usize>(durations: [u64; PODS], script: impl Fn(&mut W
 
 fn script(script: impl Fn(&mut World)) {
     script_with([15; 3], script);
+}
+
+/// The first `running` have joined in their order, and `a` leads. It is anywhere in a retry period.
+fn among_with(seeds: u64, specs: &[PodSpec], running: usize, script: impl Fn(&mut World)) {
+    for seed in 0..seeds {
+        let mut world = World::new(seed, specs);
+        world.transcript = Some(Vec::new());
+        for pod in 0..running {
+            world.act(pod, Act::Start);
+            world.run_for(secs(3.0));
+        }
+        world.run_for(secs(10.0));
+        script(&mut world);
+        check(
+            &world,
+            world.referee.excused.is_empty(),
+            "no overlap is excused",
+        );
+    }
+}
+
+fn among(specs: &[PodSpec], running: usize, script: impl Fn(&mut World)) {
+    among_with(SEEDS / 2, specs, running, script);
+}
+
+fn crowd(pods: usize, running: usize, script: impl Fn(&mut World)) {
+    among_with(3, &vec![usual(); pods], running, script);
+}
+
+fn usual() -> PodSpec {
+    PodSpec::with_duration(15)
+}
+
+/// Like 0.1.0.
+fn older() -> PodSpec {
+    PodSpec {
+        keeps_roster: false,
+        ..usual()
+    }
+}
+
+/// With ten minutes of grace.
+fn graceful(duration: u64) -> PodSpec {
+    PodSpec {
+        grace: Some(secs(600.0)),
+        ..PodSpec::with_duration(duration)
+    }
 }
 
 #[track_caller]
@@ -96,6 +148,50 @@ fn until_next_renewal(world: &mut World) {
 
 fn weather(world: &mut World, pod: usize, weather: Weather) {
     world.act(pod, Act::Weather(weather));
+}
+
+/// From the API server.
+fn cut_off(world: &mut World, pods: &[usize]) {
+    pods.iter()
+        .for_each(|pod| weather(world, *pod, Weather::cut_off()));
+}
+
+fn heal(world: &mut World, pods: &[usize]) {
+    pods.iter()
+        .for_each(|pod| weather(world, *pod, Weather::default()));
+}
+
+/// Its watch goes on.
+fn lose_requests(world: &mut World, pod: usize) {
+    weather(
+        world,
+        pod,
+        Weather {
+            requests_lost: 1.0,
+            ..Weather::default()
+        },
+    );
+}
+
+fn cut_from_peers(world: &mut World, pod: usize) {
+    world.act(pod, Act::PeerWeather(Weather::cut_off()));
+}
+
+fn restart(world: &mut World, pod: usize) {
+    world.act(pod, Act::Crash);
+    world.act(pod, Act::Start);
+}
+
+/// The holder has seen its entry, and has not written since.
+fn join_between_renewals(world: &mut World, pod: usize) {
+    until_next_renewal(world);
+    world.act(pod, Act::Start);
+    world.run_for(secs(0.1));
+}
+
+/// The ids in the stored roster.
+fn listed(world: &World) -> String {
+    Vec::from_iter(world.roster().iter().map(|entry| &*entry.id)).join(" ")
 }
 
 fn step_down(pause: f64, successor: Option<&str>) -> Act {

@@ -8,11 +8,11 @@ fn a_release_is_taken_with_one_request() {
         let before = world.sent(B).len();
         world.act(A, Act::Stop);
         leads_after(world, &[B], 0.0..=AT_ONCE);
-        check(
-            world,
-            world.sent(B).len() == before + 1,
-            "one request was enough",
-        );
+        // Its first renewal can leave the instant it leads.
+        let sent = world.sent(B)[before..]
+            .iter()
+            .filter(|at| **at < world.time);
+        check(world, sent.count() == 1, "one request was enough");
     });
 }
 
@@ -133,9 +133,9 @@ fn a_follower_forgets_a_slow_answer() {
 }
 
 #[test]
-fn of_many_followers_few_bid_for_a_release() {
+fn of_many_unlisted_followers_few_bid_for_a_release() {
     const PODS: usize = 20;
-    script_with([15; PODS], |world| {
+    among(&[older(); PODS], 1, |world| {
         let everyone: Vec<_> = (0..PODS).collect();
         everyone.iter().for_each(|pod| world.act(*pod, Act::Start));
         let requests = |world: &World| (0..PODS).map(|pod| world.sent(pod).len()).sum::<usize>();

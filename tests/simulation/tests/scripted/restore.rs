@@ -79,7 +79,7 @@ fn a_restored_release_is_waited_out() {
             hand_over_after_a_snapshot(world, true);
             weather(world, B, Weather::cut_off());
             world.restore(cache);
-            leads_after(world, &[A], 15.0..=18.75 + AT_ONCE);
+            leads_after(world, &[A], 15.0..=18.85 + AT_ONCE);
         });
     }
 }

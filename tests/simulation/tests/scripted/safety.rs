@@ -110,8 +110,7 @@ fn a_stale_read_after_a_takeover_does_not_cost_the_lead() {
 
 #[test]
 fn two_followers_that_dry_run_at_once_make_one_leader() {
-    script(|world| {
-        world.act(C, Act::Start);
+    among(&[older(); 3], 3, |world| {
         until_next_renewal(world);
         world.act(A, Act::Crash);
         leads_after(world, &[B, C], 14.9..=15.0 + AT_ONCE);
