@@ -29,6 +29,15 @@ timings:
   # The longest hold, and the longest that a handover waits for holds.
   drainTimeout: 20s
 
+# Who should lead next: a number from 0 (never) to 1000, by default 100. Or rules, of which the
+# first match wins: [db-0=200, "zone:eu-1a=150", "node:spot-*=0", 50].
+priority: ""
+# For the zone: rules. By default the pod's label topology.kubernetes.io/zone, which Kubernetes
+# 1.35 and later copy from the node.
+zone: ""
+# Hand over to a pod whose priority has been higher for this long; by default never.
+preemptAfter: ""
+
 ports:
   # The app's API, on localhost.
   api: 4040
@@ -149,12 +158,26 @@ alerts:
   flappingChanges: 6
   flappingWindow: 15m
   claimAtRiskFor: 0s
+  # Keep this above the time that a pod takes to start. "" leaves the alert out, as do a Job and
+  # `replicas: 1`.
+  noSuccessorFor: 15m
   # This many failures of exec's command within the window, on all pods together. Keep the window
   # above 10m: the kubelet restarts a crashing container only every 5m.
   commandFailures: 2
   commandFailuresWindow: 15m
   # For a missing permission, and for routing that cannot be applied.
   troubleFor: 5m
+
+# A Grafana dashboard in a ConfigMap, for Grafana's sidecar to load.
+dashboard:
+  enabled: false
+  # The label that the sidecar selects ConfigMaps by.
+  label: grafana_dashboard
+  labelValue: "1"
+  # Such as {grafana_folder: Elections}.
+  annotations: {}
+  # One that the sidecar searches; by default the workload's.
+  namespace: ""
 
 # Puts the service account's Lease requests at a priority level that other workloads cannot
 # exhaust. The FlowSchema is cluster-scoped.

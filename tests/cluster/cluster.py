@@ -98,6 +98,10 @@ def api(method: str, path: str, body: Json = None, token: str | None = None) -> 
     return exchange(connection, method, path, body and json.dumps(body), headers)
 
 
+def annotate(path: str, key: str, value: str) -> None:
+    api("PATCH", path, {"metadata": {"annotations": {key: value}}}).json()
+
+
 class Pod:
     """A pod as it was when listed. Its methods that send requests ask afresh."""
 
@@ -149,6 +153,9 @@ class Pod:
     def iptables(self, *arguments: str) -> None:
         run("nsenter", f"--net=/proc/{self.pid('app')}/ns/net", "iptables", *arguments)
 
+    def step_down(self, pause: str) -> None:
+        assert exchange(self.localhost(), "POST", f"/step-down?for={pause}").status == 200
+
     def localhost(self) -> http.client.HTTPConnection:
         """An open connection to the sidecar's API, from inside the pod's network."""
 
@@ -192,8 +199,20 @@ class Namespace:
     def pods(self) -> list[Pod]:
         return [Pod(each) for each in api("GET", f"{self.path}/pods").json()["items"]]
 
+    def lease_path(self, name: str = "web") -> str:
+        return f"{self.group_path('coordination.k8s.io')}/leases/{name}"
+
     def lease(self, name: str = "web") -> Json:
-        return api("GET", f"{self.group_path('coordination.k8s.io')}/leases/{name}").json()["spec"]
+        return api("GET", self.lease_path(name)).json()["spec"]
+
+    def noted(self, what: str) -> Json:
+        """The `roster`, `history` or `grace` in the Lease's annotations."""
+        annotations = api("GET", self.lease_path()).json()["metadata"]["annotations"]
+        return json.loads(annotations.get(f"leasehold/{what}", "null"))
+
+    def switch_over(self, to: Pod) -> None:
+        annotate(self.lease_path(), "leasehold/switchover", to.name)
+        until(lambda: to.status()["is_leader"], f"{to} leads")
 
     def service_ip(self, name: str = "web-leader") -> str:
         return str(api("GET", f"{self.path}/services/{name}").json()["spec"]["clusterIP"])
@@ -213,6 +232,18 @@ class Namespace:
             return leaders[0], [pod for pod in pods if pod is not leaders[0]]
 
         return eventually(check)
+
+    def listed(self, replicas: int = 2) -> tuple[Pod, list[Pod]]:
+        """As `settled`, and once the roster has these pods. Earlier ones may linger in it."""
+        leader, followers = self.settled(replicas)
+        uids = {pod.uid for pod in [leader, *followers]}
+
+        def check() -> None:
+            roster = self.noted("roster") or []
+            assert {entry["uid"] for entry in roster} >= uids, roster
+
+        eventually(check)
+        return leader, followers
 
     def successor_of(self, old: Pod) -> Pod:
         def check() -> Pod:

@@ -3,7 +3,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("cluster", "traffic")
+pytest.register_assert_rewrite("cluster", "logs", "prometheus", "traffic")
 
 from cluster import Namespace  # noqa: E402
 

@@ -33,13 +33,6 @@ def processes(pod: Pod) -> dict[int, str]:
     return found
 
 
-def step_down(pod: Pod, pause: str) -> None:
-    connection = pod.localhost()
-    connection.request("POST", f"/step-down?for={pause}")
-    assert connection.getresponse().status == 200
-    connection.close()
-
-
 def test_a_crash_loop_moves_the_lead_and_does_not_stand(namespace: Namespace) -> None:
     command = ["sh", "-c", f"test -e /state/broken && exit 3; {WORK}"]
     namespace.helm("install", {"command": command, "leasehold": EXEC}, wait=True)
@@ -52,7 +45,7 @@ def test_a_crash_loop_moves_the_lead_and_does_not_stand(namespace: Namespace) ->
     assert broken.status()["command_failures"]["last_status"] == 137
 
     # With no rival it gets the lead back, and fails until the kubelet holds it down.
-    step_down(healthy, "forever")
+    healthy.step_down("forever")
 
     def is_held_down() -> None:
         waiting = broken.again().containers["app"]["state"].get("waiting", {})
@@ -65,7 +58,7 @@ def test_a_crash_loop_moves_the_lead_and_does_not_stand(namespace: Namespace) ->
         assert not namespace.lease().get("holderIdentity")
 
     eventually(is_held_down)
-    step_down(healthy, "0s")
+    healthy.step_down("0s")
     until(lambda: works(healthy), "the work is back")
     assert healthy.again().restarts == 0
 
@@ -87,7 +80,7 @@ def test_a_handover_spares_what_another_process_left_to_pid_1(namespace: Namespa
     run(*enter, *leave_an_orphan)
     until(lambda: "sleep 2222 " in processes(leader).values(), "the orphan runs")
 
-    step_down(leader, "forever")
+    leader.step_down("forever")
     assert [each for each in processes(leader).values() if "leasehold" not in each] == [
         "sleep 2222 "
     ]

@@ -131,7 +131,7 @@ def test_events_and_the_flow_schema_take_effect(namespace: Namespace) -> None:
     leader, _ = namespace.settled(1)
     schemas = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas"
     schema = api("GET", f"{schemas}/leasehold.{namespace.name}.web").json()
-    lease = f"{namespace.group_path('coordination.k8s.io')}/leases/web"
+    lease = namespace.lease_path()
     token = leader.token()
 
     def check() -> None:

@@ -98,6 +98,73 @@ tests:
           - exp_labels: *warning
             exp_annotations: {summary: The leader of shop/web has used up half its claim without a renewal.}
 
+  - name: the only follower is paused, and the leader has not heard yet
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - *a-leads
+      - &b-follows {series: 'leader_election_master_status{instance="b", name="web"}', values: 0x20}
+      - &a-eligible {series: 'leasehold_eligible{instance="a"}', values: 1x20}
+      - &one-listed {series: 'leasehold_eligible_successors{instance="a"}', values: 1x20}
+      - {series: 'leasehold_eligible{instance="b"}', values: 1x2 0x17}
+    alert_rule_test:
+      - {alertname: LeaseholdNoSuccessor, eval_time: 17m}
+      - alertname: LeaseholdNoSuccessor
+        eval_time: 18m
+        exp_alerts: &no-successor
+          - exp_labels: *warning
+            exp_annotations: {summary: "No other pod could take over shop/web, or none is scraped."}
+
+  - name: the only follower was killed, and is still listed
+    interval: 1m
+    input_series:
+      - *a
+      - *a-leads
+      - *a-eligible
+      - *one-listed
+      - *z
+      - {series: 'leader_election_master_status{instance="z", name="web"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: LeaseholdNoSuccessor, eval_time: 15m, exp_alerts: *no-successor}
+
+  - name: the only follower is willing, and cannot get listed
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - *a-leads
+      - *b-follows
+      - &b-eligible {series: 'leasehold_eligible{instance="b"}', values: 1x20}
+      - &none-listed {series: 'leasehold_eligible_successors{instance="a"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: LeaseholdNoSuccessor, eval_time: 15m, exp_alerts: *no-successor}
+
+  - name: a listed and eligible follower is a successor
+    interval: 1m
+    input_series: [*a, *b, *a-leads, *b-follows, *a-eligible, *b-eligible, *one-listed]
+    alert_rule_test: &has-successor
+      - {alertname: LeaseholdNoSuccessor, eval_time: 20m}
+
+  - name: so is a follower of 0.1.0, which the leader cannot list
+    interval: 1m
+    input_series: [*a, *b, *a-leads, *b-follows, *a-eligible, *none-listed]
+    alert_rule_test: *has-successor
+
+  - name: and a follower under a leader of 0.1.0
+    interval: 1m
+    input_series: [*a, *b, *a-leads, *b-follows, *b-eligible]
+    alert_rule_test: *has-successor
+
+  - name: with no leader, one alert is enough
+    interval: 1m
+    input_series:
+      - *b
+      - *b-follows
+      - {series: 'leasehold_eligible{instance="b"}', values: 0x20}
+      - {series: 'leasehold_eligible_successors{instance="b"}', values: 0x20}
+    alert_rule_test: *has-successor
+
   - name: a command that fails once is quiet, though two jobs scrape it, and twice is not
     interval: 1m
     input_series:

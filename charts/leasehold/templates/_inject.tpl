@@ -82,6 +82,7 @@ in it, and prints it all with the objects that the chosen features need.
   "disruptionBudget" $values.podDisruptionBudget.enabled
   "podMonitor" $values.podMonitor.enabled
   "alerts" $values.alerts.enabled
+  "dashboard" ($values.dashboard).enabled
   "flowSchema" $values.flowSchema.enabled
 }}
 {{- if $wanted }}

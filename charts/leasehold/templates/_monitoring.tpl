@@ -15,6 +15,7 @@ spec:
 {{- /* Picks this election's sidecars, whatever labels the scrape configuration adds. */}}
 {{- $ours := printf "and on (job, instance) leasehold_build_info{lease=%q}" $lease }}
 {{- $leaders := printf "leader_election_master_status == 1 %s" $ours }}
+{{- $followers := printf "leader_election_master_status == 0 %s" $ours }}
 {{- $labels := printf "namespace: %q, lease: %q" .namespace $lease -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -47,6 +48,24 @@ spec:
           annotations:
             summary: The leader of {{ $lease }} has used up half its claim without a renewal.
         {{- /* With defaults, as `helm upgrade --reuse-values` brings no new ones. */}}
+        {{- $noSuccessorFor := dig "noSuccessorFor" "15m" $alerts }}
+        {{- $isAlone := has (toString .workload.spec.replicas) (list "0" "1") }}
+        {{- if and $noSuccessorFor (not $isAlone) (not (has .workload.kind (list "Job" "CronJob"))) }}
+        {{- /*
+        The roster keeps a killed pod for minutes, and a pod that cannot write the Lease calls itself
+        eligible, so either view can fire. 0.1.0 is on no roster and has no such gauge: it counts.
+        */}}
+        - alert: LeaseholdNoSuccessor
+          expr: >-
+            (count({{ $leaders }})
+            unless count({{ $followers }} unless on (job, instance) leasehold_eligible == 0))
+            or (count(leasehold_eligible_successors == 0 and on (job, instance) ({{ $leaders }}))
+            unless count({{ $followers }} unless on (job, instance) leasehold_eligible))
+          for: {{ $noSuccessorFor }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: No other pod could take over {{ $lease }}, or none is scraped.
+        {{- end }}
         - alert: LeaseholdCommandFails
           expr: sum(max by (instance) (increase(leasehold_command_failures_total[{{ $alerts.commandFailuresWindow | default "15m" }}]) {{ $ours }})) >= {{ $alerts.commandFailures | default 2 }}
           labels: {severity: warning, {{ $labels }}}

@@ -2,6 +2,8 @@
 {{- define "leasehold.refuse" -}}
 {{- include "leasehold.refuseClashes" . }}
 {{- include "leasehold.refuseTimings" .values }}
+{{- include "leasehold.refusePriority" .values }}
+{{- include "leasehold.refuseOldImage" .values }}
 {{- if ne .values.routing.mode "none" }}{{ include "leasehold.refuseService" . }}{{ end }}
 {{- if and (ne .values.routing.mode "none") (eq (toString .workload.spec.serviceName) .service) }}
   {{- fail (printf "leasehold: the Service %s gives every pod of the StatefulSet its name in DNS, so it cannot be the leader's alone: choose another leasehold.routing.service.name" .service) }}
@@ -37,6 +39,15 @@
 {{- $key := .values.routing.label.key }}
 {{- if and (eq .values.routing.mode "label") (or (hasKey $labels $key) (hasKey .selector $key)) }}
   {{- fail (printf "leasehold: the pod already has the label %s, which the sidecar would overwrite: choose another leasehold.routing.label.key" $key) }}
+{{- end }}
+{{- end }}
+
+{{/* `helm upgrade --reuse-values` keeps the old tag, whose sidecar would exit on a new flag. */}}
+{{- define "leasehold.refuseOldImage" -}}
+{{- range $name, $value := pick . "priority" "zone" "preemptAfter" }}
+  {{- if and (eq (toString $.image.tag) "0.1.0") (not (has $value (list "" nil list))) }}
+    {{- fail (printf "leasehold: %s needs an image of 0.2.0 or later: set leasehold.image.tag" $name) }}
+  {{- end }}
 {{- end }}
 {{- end }}
 

@@ -11,6 +11,9 @@ args:
     "renew-deadline" $values.timings.renewDeadline
     "retry-period" $values.timings.retryPeriod
     "drain-timeout" $values.timings.drainTimeout
+    "priority" (include "leasehold.priority" $values)
+    "zone" $values.zone
+    "preempt-after" $values.preemptAfter
     "listen" (printf "localhost:%v" $values.ports.api)
     "probe-listen" (printf ":%v" $values.ports.probes)
     "service" (ternary .service "" (eq $mode "service"))
@@ -50,6 +53,14 @@ env:
   - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
   - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
   - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+  {{- $hasOwnZone := false }}
+  {{- range $values.extraEnv }}
+    {{- if eq .name "POD_ZONE" }}{{ $hasOwnZone = true }}{{ end }}
+  {{- end }}
+  {{- /* Server-side apply refuses a name that comes twice. */}}
+  {{- if not $hasOwnZone }}
+  - {name: POD_ZONE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}}
+  {{- end }}
   {{- range $values.extraEnv }}
   - {{ toJson . }}
   {{- end }}

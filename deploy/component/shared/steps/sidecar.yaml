@@ -27,6 +27,7 @@ patch: |
               - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
               - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
               - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+              - {name: POD_ZONE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}}
             ports:
               - {name: leasehold, containerPort: 4041}
             startupProbe:
