@@ -41,7 +41,7 @@ paths:
     get:
       operationId: followLeader
       tags: [listen]
-      summary: The status now, and at each change of state, name or token
+      summary: The status now, and at each change of state, leader, token or serving
       responses:
         "200":
           description: Server-sent events whose data is a Status, and a comment after 15 s without one.
@@ -93,12 +93,21 @@ paths:
       summary: Show that a wrapper is there, for as long as the connection is open
       parameters:
         - $ref: "#/components/parameters/Name"
+        - name: server
+          in: query
+          description: >-
+            The caller supervises a server. A replica never inherits the lead. Say primary only while it is
+            promoted under a hold, to a sidecar that has restarted.
+          schema: { type: string, enum: [replica, primary] }
       responses:
         "200": { description: "Attached. The answer has no content, and ends only when the sidecar does." }
         "400": { $ref: "#/components/responses/BadRequest" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "409":
-          description: Another connection has that name.
+          description: Another connection has that name, or supervises a server already.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+        "412":
+          description: A server needs a sidecar with --app-health supervised or attached.
           content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
         "429":
           description: Attachments fill a quarter of the listener.
@@ -119,9 +128,50 @@ paths:
           description: It leaves on a signal, so a handover is recorded as pod_stopping.
           schema: { type: boolean, default: false }
       responses:
-        "204": { description: "Done, whether or not it was attached. After a failure, the handover is over." }
+        "204": { description: "Done, whether or not it was attached. After a failure, and for a server, the handover is over." }
         "400": { $ref: "#/components/responses/BadRequest" }
         "403": { $ref: "#/components/responses/Forbidden" }
+
+  /servers/{name}:
+    put:
+      operationId: reportServer
+      tags: [listen]
+      summary: The state of the server of that attachment
+      description: Each call replaces the last. With none for a lease duration, the pod is not eligible.
+      parameters:
+        - $ref: "#/components/parameters/Name"
+        - name: eligible
+          in: query
+          description: The pod may lead. Without it, a leader hands over.
+          schema: { type: boolean, default: false }
+        - name: ready
+          in: query
+          description: /readyz may pass.
+          schema: { type: boolean, default: false }
+        - name: priority
+          in: query
+          description: Overrides --priority, unless that is 0.
+          schema: { type: integer, minimum: 0, maximum: 1000 }
+        - name: serving
+          in: query
+          description: The fencing token for which the server is promoted. Needs hold and reserve.
+          schema: { type: string }
+        - name: hold
+          in: query
+          description: The name of the hold under which it serves.
+          schema: { type: string }
+        - name: reserve
+          in: query
+          description: A duration. Serving ends this long before that hold, as it stands at this call.
+          schema: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Status" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409":
+          description: No server of that name is attached.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+        default: { $ref: "#/components/responses/Stopping" }
 
   /step-down:
     post:
@@ -195,7 +245,7 @@ paths:
     get:
       operationId: readyIfLeader
       tags: [listen, probe-listen]
-      summary: Passes while is_leader
+      summary: Passes while serving
       responses:
         "200": { $ref: "#/components/responses/Passes" }
         "400": { $ref: "#/components/responses/BadRequest" }
@@ -205,7 +255,7 @@ paths:
     get:
       operationId: readyIfHolder
       tags: [listen, probe-listen]
-      summary: Passes while the state is leader or unconfirmed
+      summary: Passes while serving and, unless a server is supervised, while unconfirmed
       responses:
         "200": { $ref: "#/components/responses/Passes" }
         "400": { $ref: "#/components/responses/BadRequest" }
@@ -313,10 +363,12 @@ components:
     Status:
       type: object
       required: [name, is_leader, state, id, lease, address, fencing_token, fencing_token_str, expires_in_ms, trouble,
-        grace_remaining_ms, priority, eligible, ineligible_reason]
+        grace_remaining_ms, priority, eligible, ineligible_reason, serving, leader_serving]
       properties:
         name: { type: string, description: "The leader's id, or empty if none is known." }
         is_leader: { type: boolean }
+        serving: { type: boolean, description: "Traffic may come here: is_leader, and a supervised server is promoted." }
+        leader_serving: { type: boolean, description: "This pod serves, or the Lease says so of a leader at another address." }
         state: { type: string, enum: [starting, follower, leader, unconfirmed, draining] }
         id: { type: string, description: This pod's id. }
         lease: { type: string, description: namespace/name }

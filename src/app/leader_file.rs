@@ -8,8 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tracing::{info, warn};
 
-use crate::election::Role;
-use crate::sidecar::Handle;
+use crate::election::{Moment, Role};
+use crate::sidecar::{Handle, Snapshot};
 use crate::util::{ConfigError, clock};
 
 #[derive(Clone)]
@@ -51,8 +51,7 @@ impl LeaderFile {
         let mut written = Some(None);
         loop {
             let has_ended = snapshots.changed().await.is_err();
-            let role: Role = snapshots.borrow_and_update().report.role;
-            let claim = role.leading(clock::now()).map(|_| role);
+            let claim = claim(&snapshots.borrow_and_update(), clock::now());
             if written != Some(claim) {
                 let (file, handle) = (self.clone(), handle.clone());
                 let outcome = tokio::task::spawn_blocking(move || file.update(&handle)).await;
@@ -73,7 +72,7 @@ impl LeaderFile {
     }
 
     /// Gives the claim that the file now tells of.
-    fn update(&self, handle: &Handle) -> io::Result<Option<Role>> {
+    fn update(&self, handle: &Handle) -> io::Result<Option<(Role, bool)>> {
         // The wall clock is read first, so a pause can only make the expiry early.
         let wall_ms = clock::wall().0 / 1000;
         let snapshot = handle.snapshot().clone();
@@ -88,7 +87,7 @@ impl LeaderFile {
         content["expires_at_unix_ms"] = expiry_ms.into();
         self.write_draft(format!("{content}\n").as_bytes())
             .and_then(|()| fs::rename(&self.draft, &self.path))
-            .map(|()| Some(snapshot.report.role))
+            .map(|()| Some((snapshot.report.role, status.serving)))
     }
 
     /// Never through a link that another container has put in the draft's place.
@@ -96,6 +95,12 @@ impl LeaderFile {
         remove(&self.draft)?;
         File::create_new(&self.draft)?.write_all(content)
     }
+}
+
+/// With whether the pod serves.
+fn claim(snapshot: &Snapshot, now: Moment) -> Option<(Role, bool)> {
+    let role = snapshot.report.role;
+    (role.leading(now)).map(|_| (role, snapshot.serving(now).is_some()))
 }
 
 fn remove(path: &Path) -> io::Result<()> {

@@ -5,6 +5,7 @@ mod eligibility;
 mod health;
 mod leader_file;
 mod routes;
+mod server;
 mod webhook;
 
 use std::time::Duration;
@@ -31,6 +32,8 @@ pub struct Settings {
     pub health: Option<Gate>,
     /// `--app-health attached`.
     pub needs_wrapper: bool,
+    /// `--app-health supervised`: the same, and the wrapper must be a supervisor.
+    pub needs_supervisor: bool,
     pub webhook: Option<Url>,
     pub leader_file: Option<LeaderFile>,
 }
@@ -67,7 +70,11 @@ impl App {
     /// Gives what to wait for once the election has ended.
     pub fn start(self, handle: Handle) -> impl Future<Output = ()> {
         // Together the listeners leave at least 3/8 of the process's descriptors alone.
-        let attachments = Attachments::start(handle.clone(), self.eligibility.clone());
+        let attachments = Attachments::start(
+            handle.clone(),
+            self.eligibility.clone(),
+            self.settings.needs_supervisor,
+        );
         let api = (self.api).serve(
             routes::for_app(&handle, attachments),
             Limits::share(MOST_FOR_THE_APP, 2, true),

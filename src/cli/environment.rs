@@ -32,7 +32,8 @@ pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
     let keep_all = |command: Command, (id, _)| command.mut_arg(id, |it| it.action(Append));
     let matches = matches(SINGLE_FLAGS.into_iter().fold(T::command(), keep_all));
     SINGLE_FLAGS.into_iter().filter_map(move |(id, is_safe)| {
-        let adds_up = |value: &OsStr| id == "app_health" && value == "attached";
+        let adds_up =
+            |value: &OsStr| id == "app_health" && (value == "attached" || value == "supervised");
         let mut values = matches.get_raw(id)?.filter(|value| !adds_up(value));
         let last = values.next_back()?;
         let ignored = values.find(|value| *value != last)?.to_string_lossy();

@@ -35,6 +35,9 @@ pub async fn run(flags: Flags) -> u8 {
     };
     // 0.1.0 does not send it.
     status.fencing_token_str = status.fencing_token.map(|token| token.to_string());
+    if status.eligible.is_none() {
+        (status.serving, status.leader_serving) = (status.is_leader, !status.name.is_empty());
+    }
     if flags.json {
         print(&serde_json::to_string(&status).unwrap_or_default());
     } else {
@@ -55,6 +58,10 @@ pub(super) fn describe(status: &Status<String>) -> String {
         (status.trouble.as_ref()).map(|trouble| format!("{}: {}", trouble.cause, trouble.message));
     let rows = [
         ("state", Some(status.state.name().to_owned())),
+        (
+            "serving",
+            (status.is_leader && !status.serving).then(|| "no".into()),
+        ),
         ("id", Some(status.id.clone())),
         ("lease", Some(status.lease.clone())),
         ("leader", Some(leader.to_owned())),

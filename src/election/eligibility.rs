@@ -32,7 +32,8 @@ impl Election {
 
     /// Unlike one that merely does not stand, such a candidate gives up a record of its own.
     pub(super) fn must_not_lead(&self, now: Moment) -> bool {
-        self.fitness == Fitness::Unfit || self.priority() == 0 || now < self.paused_until
+        let is_out = self.fitness == Fitness::Unfit || self.priority() == 0;
+        is_out || now < self.paused_until || self.supervision.disowns
     }
 
     pub(super) fn ineligibility(&self, now: Moment) -> Option<Ineligibility> {

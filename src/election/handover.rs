@@ -44,8 +44,7 @@ impl Election {
 
     /// Moves a handover on as far as it can go.
     pub(super) fn advance_handover(&mut self, now: Moment) {
-        let may_hold =
-            self.record_is_ours() || self.claim_runs(now) || self.writes.any_may_commit();
+        let may_hold = self.may_hold(now);
         let Some(handover) = self.state.handover() else {
             return;
         };

@@ -17,6 +17,10 @@ pub enum Input {
     Fitness(Fitness),
     /// Overrides the candidate's own, or ends that.
     Priority(Option<Priority>),
+    /// The pod's server needs a promotion to serve, and has had one for this token.
+    Promoted(Option<Version>),
+    /// It may have lost its data, so it must not come by the lead that the last one had.
+    NewServer,
     /// Give up, then do not stand for `pause`, which replaces any pause that is running.
     StepDown {
         pause: Duration,

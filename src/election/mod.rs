@@ -5,7 +5,8 @@
 //! exceptions, such as a candidate that finds the Lease missing and cannot know of the leader.
 //!
 //! For why it is safe, read `record`, `role`, `writes`, `in_flight`, `news`, `watch`, `plan`,
-//! `step`, `handover` and `holds`. The rest of it holds without `roster/` and `grace/`.
+//! `step`, `handover` and `holds`. The rest of it holds without `roster/`, `grace/` and
+//! `supervision`.
 
 mod answers;
 mod candidate;
@@ -25,6 +26,7 @@ mod report;
 mod role;
 mod roster;
 mod step;
+mod supervision;
 mod takeover;
 #[cfg(test)]
 mod tests;
@@ -85,6 +87,7 @@ pub struct Election {
 
     roster: roster::Roster,
     grace: grace::Grace,
+    supervision: supervision::Supervision,
 }
 
 impl Election {
@@ -111,6 +114,7 @@ impl Election {
             races_lost: 0,
             roster: Default::default(),
             grace: Default::default(),
+            supervision: Default::default(),
         }
     }
 
@@ -120,6 +124,10 @@ impl Election {
 
     fn claim_runs(&self, now: Moment) -> bool {
         self.state.claim(now).is_some()
+    }
+
+    fn may_hold(&self, now: Moment) -> bool {
+        self.record_is_ours() || self.claim_runs(now) || self.writes.any_may_commit()
     }
 
     fn record_is_ours(&self) -> bool {

@@ -35,7 +35,10 @@ impl Election {
         match (self.state.tenure(), view.is_ours()) {
             (_, true) if releasing => Need::Release.at(Moment::AT_ONCE),
             // Rules 7 and 9: a record of ours is renewed, whether or not the claim has lapsed.
-            (Some(tenure), true) => Need::Renew.at(tenure.renew_at.min(self.next_invitation(now))),
+            (Some(tenure), true) => {
+                let due = tenure.renew_at.min(self.next_invitation(now));
+                Need::Renew.at(due.min(self.next_word_of_promotion()))
+            }
             // Rule 5: only a running claim may undo an edit or a deletion.
             (Some(_), false) if self.claim_runs(now) => Need::Renew.at(Moment::AT_ONCE),
             // Rule 12: an assumed hold is kept like any other.
@@ -50,6 +53,9 @@ impl Election {
     fn plan_as_follower(&self, now: Moment, view: &View) -> Plan {
         let (read, stands_from) = (self.plan_read(view), self.stands_from());
         let bid = match view.access {
+            Access::Ours | Access::Inherited if self.supervision.disowns => {
+                Need::Release.at(self.holds.all_end())
+            }
             Access::Ours | Access::Inherited => Need::Take.at(stands_from),
             Access::Free { from } => Need::Take.at(stands_from.max(from + self.wait_in_line())),
             Access::Taken { until } => self.plan_takeover(now, until, stands_from),
@@ -120,6 +126,7 @@ impl Election {
         let notes = Notes {
             id: Some(self.me.id.clone()),
             address: self.me.address.clone(),
+            unpromoted: self.is_unpromoted(),
             grace: self.note_for(notes.roster.as_deref().unwrap_or_default()),
             ..notes
         };

@@ -35,10 +35,12 @@ pub struct Notes {
     pub id: Option<Arc<str>>,
     pub address: Option<Arc<str>>,
     pub successor: Option<Arc<str>>,
-    /// This spec was written by a candidate that keeps the roster. The next three depend on it.
+    /// This spec was written by a candidate that keeps the roster. The next four depend on it.
     pub keeps_roster: bool,
     /// Rule 15: one roster write may follow.
     pub invitation: bool,
+    /// The holder's server is not promoted, so no other should follow it.
+    pub unpromoted: bool,
     /// For a release.
     pub reason: Option<Arc<str>>,
     pub grace: Option<Arc<GraceNote>>,

@@ -57,6 +57,7 @@ pub struct Rival {
     pub identity: Arc<str>,
     pub name: Arc<str>,
     pub address: Option<Arc<str>>,
+    pub unpromoted: bool,
     /// When what we know of it expires.
     pub until: Moment,
 }
@@ -130,6 +131,7 @@ fn rival(view: &View) -> Option<Rival> {
         name: lease.notes.id.clone().unwrap_or_else(|| identity.clone()),
         identity,
         address: lease.notes.address.clone(),
+        unpromoted: lease.notes.unpromoted,
         until,
     })
 }

@@ -55,6 +55,8 @@ impl Election {
             Input::Priority(priority) => self.set_priority(now, priority),
             Input::StepDown { pause, successor } => self.step_down(now, pause, successor),
             Input::HandOver { reason, pause } => self.hand_over(now, reason, pause),
+            Input::Promoted(token) => self.set_promoted(token),
+            Input::NewServer => self.start_afresh(now),
             Input::Stop => self.stop(now),
         }
     }
@@ -62,6 +64,7 @@ impl Election {
     /// `wall` only goes into stamps.
     pub fn advance(&mut self, now: Moment, wall: Stamp) -> Step {
         let mut step = Step::default();
+        self.review_fresh_start(now);
         self.consider_yielding(now);
         self.advance_handover(now);
         if self.role() == Role::Stopped {

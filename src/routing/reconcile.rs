@@ -40,12 +40,20 @@ pub enum Standing {
 
 impl Standing {
     /// `None` while unconfirmed or draining: nobody else has led, and traffic goes on as it is.
+    /// But a supervised server is demoted then.
     fn of(snapshot: &Snapshot) -> Option<Self> {
+        if let Some(token) = snapshot.serving(clock::now()) {
+            return Some(Self::Leader(token));
+        }
         match snapshot.report.role {
             Role::Starting => Some(Self::Starting),
             Role::Follower if snapshot.report.resuming => Some(Self::Starting),
             Role::Follower | Role::Stopped => Some(Self::Follower),
-            role => role.leading(clock::now()).map(Self::Leader),
+            Role::Holder { .. } | Role::GivingUp(_) => match snapshot.supervised?.serving {
+                // A restarted sidecar is about to be told that its primary still serves.
+                None => Some(Self::Starting),
+                Some(_) => Some(Self::Follower),
+            },
         }
     }
 }

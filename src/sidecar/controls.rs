@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::snapshot::CommandFailure;
+use super::snapshot::{CommandFailure, Supervised};
 use crate::election::{Denial, Election, Fitness, Grant, Input, Moment, Priority, Reason, Role};
 use crate::status::Trouble;
 
@@ -19,6 +19,7 @@ pub enum Part {
 pub struct Controls {
     pub(super) election: Election,
     pub(super) command_failure: Option<CommandFailure>,
+    pub(super) supervised: Option<Supervised>,
     troubles: BTreeMap<Part, Trouble>,
 }
 
@@ -27,6 +28,7 @@ impl Controls {
         Self {
             election,
             command_failure: None,
+            supervised: None,
             troubles: BTreeMap::new(),
         }
     }
@@ -54,6 +56,31 @@ impl Controls {
 
     pub fn hand_over(&mut self, now: Moment, reason: Reason, pause: Duration) {
         self.election.handle(now, Input::HandOver { reason, pause });
+    }
+
+    /// From the first call on, leading is not enough to serve.
+    pub fn supervise(&mut self, now: Moment, mut server: Supervised) {
+        let token = server.serving.map(|(token, _)| token);
+        self.election.handle(now, Input::Promoted(token));
+        let last = self.supervised.and_then(|it| it.serving);
+        server.serving = (server.serving).or(last.map(|(token, _)| (token, Moment::AT_ONCE)));
+        self.supervised = Some(server);
+    }
+
+    pub fn is_supervised(&self) -> bool {
+        self.supervised.is_some()
+    }
+
+    pub fn note_new_server(&mut self, now: Moment) {
+        self.election.handle(now, Input::NewServer);
+    }
+
+    /// `NEVER` if that is not to come.
+    pub(super) fn end_of_serving(&self, now: Moment) -> Moment {
+        match self.supervised.and_then(|it| it.serving) {
+            Some((_, until)) if now < until => until,
+            _ => Moment::NEVER,
+        }
     }
 
     pub fn count_command_failure(&mut self, at: Moment, status: Option<u8>) {

@@ -63,6 +63,7 @@ impl Driver {
                 report: election.report(now),
                 trouble: None,
                 command_failure: None,
+                supervised: None,
                 wake: now,
             }),
             controls: Controls::new(election),
@@ -137,7 +138,8 @@ impl Driver {
             let outcome = self.requests.cancel(now, id);
             self.note(outcome);
         }
-        self.publish(now, step.wake);
+        let wake = step.wake.min(self.controls.end_of_serving(now));
+        self.publish(now, wake);
         for request in step.send {
             self.metrics.hedges.inc_by(request.hedge.into());
             self.requests.send(now, request);
@@ -145,7 +147,7 @@ impl Driver {
         if let Some(asker) = &mut self.asker {
             asker.send(now, step.ask);
         }
-        step.wake
+        wake
     }
 
     fn note(&mut self, outcome: Option<Outcome>) {
@@ -172,6 +174,7 @@ impl Driver {
             settings: self.settings.clone(),
             report,
             command_failure: self.controls.command_failure,
+            supervised: self.controls.supervised,
             trouble,
             wake,
         };
@@ -185,7 +188,8 @@ impl Driver {
         let status = snapshot.status(now);
         let before = self.snapshots.send_replace(snapshot);
         // If we were held up since `now`, a reader may have seen a lapse that no status records.
-        let unrecorded = status.is_leader && before.claim_left(clock::now()).is_none();
+        let unrecorded = status.is_leader && before.claim_left(clock::now()).is_none()
+            || status.serving && before.serving(clock::now()).is_none();
         self.history
             .send_if_modified(|history| history.record(&status) || unrecorded);
     }

@@ -170,6 +170,7 @@ mod tests {
             report: Report::default(),
             trouble: None,
             command_failure: None,
+            supervised: None,
             wake,
         };
         let handle = Handle {

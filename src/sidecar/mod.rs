@@ -19,6 +19,6 @@ pub use controls::{Controls, Part};
 pub use grace::PEER_FIX;
 pub use handle::{Gone, Handle};
 pub use requests::Outcome;
-pub use snapshot::{Settings, Snapshot};
+pub use snapshot::{Settings, Snapshot, Supervised};
 pub use thread::ElectionThread;
 pub use transitions::Transition;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::grace::waiting_out;
 use crate::cluster::LeaseName;
-use crate::election::{Candidate, Moment, Report, Role, Timings, place};
+use crate::election::{Candidate, Moment, Report, Role, Timings, Version, place};
 use crate::status::{Candidates, Cause, CommandFailures, Leader, State, Status, Trouble, millis};
 use crate::util::duration::show;
 
@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub report: Report,
     pub trouble: Option<Trouble>,
     pub command_failure: Option<CommandFailure>,
+    /// `None` unless the pod's server is supervised.
+    pub supervised: Option<Supervised>,
     /// The driver will have run again by then, unless it is stalled.
     pub wake: Moment,
 }
@@ -37,7 +39,33 @@ pub struct CommandFailure {
     pub status: Option<u8>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Supervised {
+    pub is_ready: bool,
+    /// For which token it was last promoted, and until when it serves or served.
+    pub serving: Option<(Version, Moment)>,
+}
+
 impl Snapshot {
+    /// The token, if traffic may reach this pod's app at that moment. All routing goes by this.
+    /// Each change wakes the status feed, also one that only time brings.
+    pub fn serving(&self, now: Moment) -> Option<Version> {
+        let token = self.report.role.leading(now)?;
+        let covers = |(promoted_for, until)| promoted_for == token && now < until;
+        let serves = (self.supervised).is_none_or(|server| server.serving.is_some_and(covers));
+        serves.then_some(token)
+    }
+
+    /// Whether the leader is another pod that serves. A dead leader's address may be ours by now.
+    fn another_serves(&self, now: Moment) -> bool {
+        let me = &self.settings.me;
+        self.report.rival.as_ref().is_some_and(|rival| {
+            let is_here =
+                rival.name == me.id || me.address.is_some() && rival.address == me.address;
+            now < rival.until && !rival.unpromoted && !is_here
+        })
+    }
+
     pub fn state(&self, now: Moment) -> State {
         match self.report.role {
             Role::Starting => State::Starting,
@@ -123,9 +151,12 @@ impl Snapshot {
             Some(rival) if now < rival.until => (&*rival.name, rival.address.as_deref()),
             _ => ("", None),
         };
+        let serving = self.serving(now).is_some();
         Status {
             name: name.to_owned(),
             is_leader: fencing_token.is_some(),
+            serving,
+            leader_serving: serving || self.another_serves(now),
             state: self.state(now),
             id: me.id.to_string(),
             lease: self.settings.lease.to_string(),

@@ -1,4 +1,4 @@
-//! Following changes of state, name or token, at any pace, in bounded memory.
+//! Following changes of state, leader, token or serving, at any pace, in bounded memory.
 
 use std::collections::VecDeque;
 
@@ -103,6 +103,8 @@ mod tests {
         Status {
             name: name.into(),
             is_leader,
+            serving: is_leader,
+            leader_serving: !name.is_empty(),
             state,
             id: "a".into(),
             lease: "default/web".into(),

@@ -15,6 +15,11 @@ use crate::election::{Priority, Timings};
 pub struct Status<C = Cause> {
     pub name: String,
     pub is_leader: bool,
+    /// 0.1.0 sends neither this nor the next.
+    #[serde(default)]
+    pub serving: bool,
+    #[serde(default)]
+    pub leader_serving: bool,
     pub state: State,
     pub id: String,
     pub lease: String,
@@ -39,6 +44,8 @@ impl Status {
     pub fn same_standing(&self, other: &Self) -> bool {
         (self.state, &self.name, self.fencing_token)
             == (other.state, &other.name, other.fencing_token)
+            && (&self.address, self.serving, self.leader_serving)
+                == (&other.address, other.serving, other.leader_serving)
     }
 }
 

@@ -82,12 +82,16 @@ pub async fn reset_priority(handle: State<Shared>, _: FromPod, _: NoParameters) 
 
 /// Undecoded, and only what no client escapes, so that a name has one spelling.
 pub fn name_in_path(query: &Query) -> Result<String, ApiError> {
-    let name = query.uri.path().rsplit('/').next().unwrap_or_default();
+    let last = query.uri.path().rsplit('/').next();
+    name(last.unwrap_or_default()).map_err(ApiError::bad_request)
+}
+
+pub fn name(name: &str) -> Result<String, String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(allowed) {
         return Ok(name.to_owned());
     }
-    Err(ApiError::bad_request(format!(
+    Err(format!(
         "a name is 1 to {LONGEST_NAME} letters, digits, '-', '_' and '.'"
-    )))
+    ))
 }

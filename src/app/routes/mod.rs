@@ -47,6 +47,7 @@ pub fn for_app(handle: &Handle, attachments: Arc<Attachments>) -> Router {
             "/attachments/{name}",
             attach::leave.layer(all()),
         ),
+        route(Method::PUT, "/servers/{name}", attach::report.layer(all())),
         route(Method::POST, "/step-down", control::step_down),
         route(Method::GET, "/", read::old_name),
         route(Method::GET, "/health", read::old_health),

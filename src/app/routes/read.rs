@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Shared;
 use super::extract::{NoParameters, Query};
 use super::reply::{ApiError, Reply, ok, respond};
-use crate::status::State::{Leader, Unconfirmed};
-use crate::status::{self, TimingsInMillis};
+use crate::status::State::Unconfirmed;
+use crate::status::{Status, TimingsInMillis};
 
 pub async fn leader(handle: State<Shared>, query: Query) -> Reply {
     let [] = query.parameters([])?;
@@ -17,7 +17,12 @@ pub async fn leader(handle: State<Shared>, query: Query) -> Reply {
 
 pub async fn ready(handle: State<Shared>, _: NoParameters) -> Reply {
     let report = handle.snapshot().report.clone();
-    if report.ready && report.awaits_listing {
+    let awaits_server = handle.snapshot().supervised.is_some_and(|it| !it.is_ready);
+    if report.ready && awaits_server {
+        return Err(ApiError::unavailable(
+            "the supervised server has yet to follow or be promoted, and then pass its check",
+        ));
+    } else if report.ready && report.awaits_listing {
         return Err(ApiError::unavailable(
             "the leader has yet to list this pod as a candidate",
         ));
@@ -31,11 +36,16 @@ pub async fn ready(handle: State<Shared>, _: NoParameters) -> Reply {
 }
 
 pub async fn ready_as_leader(handle: State<Shared>, _: NoParameters) -> Reply {
-    pass_in(&[Leader], handle.status().state)
+    pass_if_serving(&handle.status())
 }
 
 pub async fn ready_as_holder(handle: State<Shared>, _: NoParameters) -> Reply {
-    pass_in(&[Leader, Unconfirmed], handle.status().state)
+    let status = handle.status();
+    // A supervised server has been demoted by then.
+    if status.state == Unconfirmed && handle.snapshot().supervised.is_none() {
+        return passed();
+    }
+    pass_if_serving(&status)
 }
 
 pub async fn alive(handle: State<Shared>, _: NoParameters) -> Reply {
@@ -76,12 +86,14 @@ pub async fn old_is_leader(handle: State<Shared>) -> Reply {
     ok(&json!({ "isLeader": handle.status().is_leader }))
 }
 
-fn pass_in(passing: &[status::State], state: status::State) -> Reply {
-    if passing.contains(&state) {
+fn pass_if_serving(status: &Status) -> Reply {
+    if status.serving {
         return passed();
     }
-    let why = format!("not the leader: the state is {}", state.name());
-    Err(ApiError::unavailable(why))
+    Err(ApiError::unavailable(match status.is_leader {
+        true => "this pod leads, but its supervised server is not promoted".into(),
+        false => format!("not the leader: the state is {}", status.state.name()),
+    }))
 }
 
 fn passed() -> Reply {

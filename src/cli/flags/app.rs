@@ -11,14 +11,13 @@ use crate::app::{Gate, LeaderFile, Settings};
 use crate::net::{Address, Url};
 use crate::util::{ConfigError, duration};
 
-const ATTACHED: &str = "attached";
-
 // The URLs are plain text here, as clap would print a bad one with its password.
 #[derive(Args)]
 #[command(next_help_heading = "The app")]
 pub struct AppFlags {
     /// Lead only while this passes: an http(s):// URL that answers 200 to 399, tcp://HOST:PORT, or
-    /// attached, for while `leasehold exec` is connected. For both, repeat it or write attached,URL
+    /// attached or supervised, for while `leasehold exec` or `supervise` is connected. For both,
+    /// repeat it or write attached,URL
     #[arg(long, value_name = "CHECK")]
     app_health: Vec<String>,
 
@@ -48,22 +47,26 @@ pub struct AppFlags {
 
 impl AppFlags {
     pub fn check(self, listen: Address, probe_listen: Address) -> Result<Settings, ConfigError> {
-        let (mut needs_wrapper, mut last_url) = (false, None);
+        let (mut needs_wrapper, mut needs_supervisor, mut last_url) = (false, false, None);
         for check in self.app_health {
-            // Not split at commas, as a URL may have some.
-            let beside = (check.strip_prefix("attached,")).or(check.strip_suffix(",attached"));
-            needs_wrapper |= beside.is_some() || check == ATTACHED;
-            if check != ATTACHED {
-                last_url = Some(beside.unwrap_or(&check).to_owned());
+            let supervised = without("supervised", &check);
+            let rest = supervised.or_else(|| without("attached", &check));
+            needs_supervisor |= supervised.is_some();
+            needs_wrapper |= rest.is_some();
+            if rest != Some(None) {
+                last_url = Some(rest.flatten().unwrap_or(&check).to_owned());
             }
         }
         let health = url("--app-health", last_url, &["http", "https", "tcp"]).map_err(|error| {
-            ConfigError(format!("{error}; it also takes attached, or attached,URL"))
+            ConfigError(format!(
+                "{error}; it also takes attached, or attached,URL, and likewise supervised"
+            ))
         })?;
         Ok(Settings {
             listen,
             probe_listen,
             needs_wrapper,
+            needs_supervisor,
             health: health.map(|url| Gate {
                 url,
                 interval: self.app_health_interval,
@@ -74,6 +77,13 @@ impl AppFlags {
             leader_file: self.leader_file.map(LeaderFile::new),
         })
     }
+}
+
+/// If `check` is that word, alone or beside a URL: the URL. Not split at commas, as a URL may have some.
+fn without<'a>(word: &str, check: &'a str) -> Option<Option<&'a str>> {
+    let after = check.strip_prefix(word).and_then(|it| it.strip_prefix(','));
+    let before = check.strip_suffix(word).and_then(|it| it.strip_suffix(','));
+    (after.or(before).map(Some)).or((check == word).then_some(None))
 }
 
 fn url(flag: &str, text: Option<String>, schemes: &[&str]) -> Result<Option<Url>, ConfigError> {

@@ -15,9 +15,10 @@ const ADDRESS: &str = "leasehold/address";
 /// The `renewTime` of the release for which the next is valid.
 const FOR_RELEASE: &str = "leasehold/release";
 const SUCCESSOR: &str = "leasehold/successor";
-/// The `renewTime` of the write for which the next three are valid, and in a release the id.
+/// The `renewTime` of the write for which the next four are valid, and in a release the id.
 const FOR_WRITE: &str = "leasehold/written";
 const INVITATION: &str = "leasehold/invitation";
+const UNPROMOTED: &str = "leasehold/unpromoted";
 const REASON: &str = "leasehold/reason";
 const GRACE: &str = "leasehold/grace";
 
@@ -42,6 +43,7 @@ pub fn parse(all: &Value, spec: &Spec) -> Notes {
         successor: text(&all[SUCCESSOR]).filter(|_| spec.is_release() && is_for(FOR_RELEASE)),
         keeps_roster: of_hold || of_release,
         invitation: of_hold && all[INVITATION].is_string(),
+        unpromoted: of_hold && all[UNPROMOTED].is_string(),
         reason: text(&all[REASON]).filter(|_| of_release),
         grace: note.and_then(|(json, grace)| lists::parse_note(json, grace)),
         roster: all[ROSTER].as_str().and_then(lists::parse_roster),
@@ -73,6 +75,7 @@ pub fn render(all: &mut Annotations, spec: &Spec, notes: &Notes) {
     let optional = [
         (FOR_WRITE, time(notes.keeps_roster)),
         (INVITATION, notes.invitation.then(|| "open".into())),
+        (UNPROMOTED, notes.unpromoted.then(|| "true".into())),
         (REASON, owned(&notes.reason)),
         (GRACE, note.map(|(it, grace)| lists::render_note(it, grace))),
         (ROSTER, notes.roster.as_deref().map(lists::render_roster)),

@@ -133,7 +133,7 @@ impl Election {
         entries.into()
     }
 
-    pub(super) fn own_notes(&self) -> Option<&Notes> {
+    pub(in crate::election) fn own_notes(&self) -> Option<&Notes> {
         self.view.as_ref().filter(|view| view.is_ours())?.notes()
     }
 }

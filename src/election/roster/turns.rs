@@ -20,7 +20,7 @@ impl Election {
     }
 
     /// By our present priority, not by our entry. One that is not listed counts as the latest to join.
-    pub(super) fn ahead_in_line(&self) -> impl Iterator<Item = &Entry> {
+    pub(in crate::election) fn ahead_in_line(&self) -> impl Iterator<Item = &Entry> {
         let (entries, ours) = (&self.roster.entries, self.priority());
         let joined = (entries.iter()).position(|entry| entry.identity == self.me.identity);
         let is_ahead = move |(index, entry): &(usize, &Entry)| {
@@ -49,6 +49,7 @@ impl Election {
             .entry(&self.me.identity)
             .filter(|_| !wait.is_zero());
         let is_overrated = own.is_some_and(|it| it.eligible && it.priority > self.priority());
-        (wait + beat / 2 * u32::from(is_overrated)).min(beat * 2)
+        let turns = (wait + beat / 2 * u32::from(is_overrated)).min(beat * 2);
+        turns.max(self.wait_for_better_servers())
     }
 }

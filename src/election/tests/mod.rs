@@ -4,6 +4,7 @@
 mod giving_up;
 mod restore;
 mod rules;
+mod supervision;
 
 use std::collections::VecDeque;
 use std::time::Duration;

@@ -14,6 +14,7 @@ mod openapi;
 mod push;
 pub mod server;
 mod step_down;
+pub mod supervise;
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};

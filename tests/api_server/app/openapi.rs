@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use leasehold::status::{Cause, State};
 use rig::{Client, Response, Value, json, wait};
 
+use super::supervise::SUPERVISED;
 use super::{Sent, patient_leader};
 use crate::rig;
 
@@ -53,6 +54,7 @@ impl Spec {
         let path = match target.split('?').next().unwrap() {
             path if path.starts_with("/holds/") => "/holds/{name}",
             path if path.starts_with("/attachments/") => "/attachments/{name}",
+            path if path.starts_with("/servers/") => "/servers/{name}",
             path => path,
         };
         let case = format!("{method} {path} {}", answer.status);
@@ -207,6 +209,12 @@ fn every_answer_fits_it_and_every_answer_in_it_is_given() {
             body,
         },
     );
+
+    spec.call(&api, "PUT", "/attachments/db?server=replica");
+    let supervised = rig.sidecar("c").args([SUPERVISED]).start();
+    spec.call(&supervised.api(), "PUT", "/servers/db");
+    let _server = Sent::attach(&supervised, "db?server=replica");
+    spec.call(&supervised.api(), "PUT", "/servers/db");
 
     let mut wrappers = vec![Sent::attach(&a, "0")];
     // Its answer never ends, and has no content to check.
