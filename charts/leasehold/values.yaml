@@ -38,11 +38,23 @@ zone: ""
 # Hand over to a pod whose priority has been higher for this long; by default never.
 preemptAfter: ""
 
+# Keep leading through an outage of the API server of almost this long, such as 10m. If the leader
+# and all other pods die, new ones wait this long. See docs/outages.md.
+outageGrace: ""
+
+# Lets the election's pods reach each other on ports.peers, for outageGrace. Turn on only a
+# direction that your own policies already restrict: in any other, it would cut off all else.
+networkPolicy:
+  ingress: false
+  egress: false
+
 ports:
   # The app's API, on localhost.
   api: 4040
   # Probes and metrics, on the pod's addresses.
   probes: 4041
+  # For the other pods of the election. Open only with outageGrace.
+  peers: 4042
 
 routing:
   # How a Service reaches the leader: none, service (recommended), label or readiness.
@@ -165,8 +177,9 @@ alerts:
   # above 10m: the kubelet restarts a crashing container only every 5m.
   commandFailures: 2
   commandFailuresWindow: 15m
-  # For a missing permission, and for routing that cannot be applied.
+  # For a missing permission, routing that cannot be applied, and a peer that does not answer.
   troubleFor: 5m
+  waitingOutGraceFor: 1m
 
 # A Grafana dashboard in a ConfigMap, for Grafana's sidecar to load.
 dashboard:

@@ -190,9 +190,11 @@ class Namespace:
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         return run("kubectl", "--namespace", self.name, *arguments, stdin=stdin)
 
-    def helm(self, action: str, values: Json, *flags: str, wait: bool = False) -> None:
+    def helm(
+        self, action: str, values: Json, *flags: str, wait: bool = False, project: Path = PROJECT
+    ) -> None:
         """Installs or upgrades the release `web` of the test app."""
-        command = ["helm", action, "web", "charts/leasehold-app", "--namespace", self.name]
+        command = ["helm", action, "web", f"{project}/charts/leasehold-app", "-n", self.name]
         command += ["--values", "tests/cluster/values.yaml", "--values", "-", *flags]
         run(*command, *(["--wait"] if wait else []), stdin=json.dumps(values))
 

@@ -14,8 +14,8 @@ import yaml
 
 from cluster import Json, Namespace, eventually, get, run
 
-PORT = 9090
-"""In the cluster's own network. So two tests that use it cannot run at once."""
+PORT = 9090 + int(environ.get("PYTEST_XDIST_WORKER", "0").removeprefix("gw"))
+"""In the cluster's own network, and one for each test that may be running."""
 META = "__meta_kubernetes"
 
 

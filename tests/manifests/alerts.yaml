@@ -94,7 +94,7 @@ tests:
       - {alertname: LeaseholdClaimAtRisk, eval_time: 1m}
       - alertname: LeaseholdClaimAtRisk
         eval_time: 2m
-        exp_alerts:
+        exp_alerts: &at-risk
           - exp_labels: *warning
             exp_annotations: {summary: The leader of shop/web has used up half its claim without a renewal.}
 
@@ -214,3 +214,68 @@ tests:
         exp_alerts:
           - exp_labels: *warning
             exp_annotations: {summary: Traffic cannot be pointed at the leader of shop/web. Its log names the fix.}
+
+  - name: an outage under grace is quiet, even before the first round, until the grace runs out
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - *z
+      - *a-leads
+      - *b-follows
+      - *b-eligible
+      - *one-listed
+      - *a-deadline
+      - {series: 'leasehold_claim_remaining_seconds{instance="a"}', values: 12 3 12x16 5}
+      - {series: 'leasehold_grace_remaining_seconds{instance="a"}', values: 1145-60x19}
+      - {series: 'leasehold_trouble{instance="a", cause="unreachable"}', values: 0 1x19}
+      - {series: 'leasehold_trouble{instance="b", cause="unreachable"}', values: 0 1x19}
+      - {series: 'leasehold_trouble{instance="b", cause="waiting_out_grace"}', values: 0x20}
+      - {series: 'leasehold_trouble{instance="z", cause="waiting_out_grace"}', values: 1x20}
+      - {series: 'leasehold_unreachable_peers{instance="a"}', values: 0x20}
+      - {series: 'leasehold_unreachable_peers{instance="z"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[20m])', eval_time: 18m, exp_samples: []}
+    alert_rule_test:
+      - {alertname: LeaseholdClaimAtRisk, eval_time: 19m, exp_alerts: *at-risk}
+
+  - name: a claim is at risk when grace is not in force
+    interval: 1m
+    input_series:
+      - *a
+      - *a-leads
+      - *a-deadline
+      - {series: 'leasehold_claim_remaining_seconds{instance="a"}', values: 12 6}
+      - {series: 'leasehold_grace_remaining_seconds{instance="a"}', values: 520 0}
+    alert_rule_test:
+      - {alertname: LeaseholdClaimAtRisk, eval_time: 1m, exp_alerts: *at-risk}
+
+  - name: a peer that has just died is quiet, and a blocked port is not, whoever leads
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - {series: 'leasehold_unreachable_peers{instance="a"}', values: 0 1 0 0 0 2 2 2 0x9}
+      - {series: 'leasehold_unreachable_peers{instance="b"}', values: 0x7 2x9}
+    alert_rule_test:
+      - {alertname: LeaseholdPeerUnreachable, eval_time: 9m}
+      - alertname: LeaseholdPeerUnreachable
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: The leader of shop/web cannot reach a peer, so it would not lead through an outage. Its log names the peer.
+
+  - name: waiting out the grace
+    interval: 1m
+    input_series:
+      - *b
+      - {series: 'leasehold_trouble{instance="b", cause="waiting_out_grace"}', values: 0 1x9}
+    alert_rule_test:
+      - {alertname: LeaseholdWaitingOutGrace, eval_time: 1m}
+      - alertname: LeaseholdWaitingOutGrace
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: A pod waits out the outage grace of the silent holder of shop/web. Its log has the time left and the way out.

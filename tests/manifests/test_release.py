@@ -1,11 +1,13 @@
 """Every chart value of each release in tests/releases.txt is still taken."""
 
 import json
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 import yaml
-from render import APP, PROJECT, Json, Refused, app_chart, run, sidecar
+from render import APP, PROJECT, Json, Refused, app_chart, run, sidecar, template
 
 RELEASES = dict(line.split() for line in (PROJECT / "tests/releases.txt").read_text().splitlines())
 CHARTS = ["leasehold", "leasehold-app"]
@@ -59,6 +61,22 @@ def test_every_value_still_has_a_default(version: str, chart: str) -> None:
     promised = set(keys(released(version, path)))
     assert promised
     assert promised - set(keys(yaml.safe_load((PROJECT / path).read_text()))) == set()
+
+
+@each_release
+def test_an_upgrade_that_reuses_values_can_turn_on_what_is_new(
+    version: str, tmp_path: Path
+) -> None:
+    """`helm upgrade --reuse-values` puts the old chart's defaults in place of the new one's."""
+    shutil.copytree(PROJECT / "charts", tmp_path / "charts", symlinks=True)
+    old = released(version, "charts/leasehold/values.yaml")
+    (tmp_path / "charts/leasehold/values.yaml").write_text(yaml.safe_dump(old))
+    chart = tmp_path / "charts/leasehold-app"
+    image = {"image": {"tag": "9.9.9"}}
+    new = {"priority": 5, "outageGrace": "10m", "networkPolicy": {"ingress": True}}
+    monitoring = {"alerts": {"enabled": True}, "dashboard": {"enabled": True}}
+    for leasehold in image, image | new | monitoring:
+        assert template(chart, APP | {"leasehold": leasehold}) == app_chart(leasehold)
 
 
 @each_release

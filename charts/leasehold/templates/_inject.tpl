@@ -80,6 +80,7 @@ in it, and prints it all with the objects that the chosen features need.
   "service" (and (ne $mode "none") (not $election.ownService))
   "labelPolicy" (and (eq $mode "label") $values.routing.label.admissionPolicy)
   "disruptionBudget" $values.podDisruptionBudget.enabled
+  "networkPolicy" (or ($values.networkPolicy).ingress ($values.networkPolicy).egress)
   "podMonitor" $values.podMonitor.enabled
   "alerts" $values.alerts.enabled
   "dashboard" ($values.dashboard).enabled

@@ -41,8 +41,11 @@ spec:
           labels: {severity: warning, {{ $labels }}}
           annotations:
             summary: The leader of {{ $lease }} keeps changing.
+        {{- /* With a short renew deadline, half is gone before the peers first extend it. */}}
         - alert: LeaseholdClaimAtRisk
-          expr: count(leasehold_claim_remaining_seconds < leasehold_renew_deadline_seconds / 2 and on (job, instance) ({{ $leaders }}))
+          expr: >-
+            count(leasehold_claim_remaining_seconds < leasehold_renew_deadline_seconds / 2 and on (job, instance) ({{ $leaders }})
+            unless on (job, instance) leasehold_grace_remaining_seconds > leasehold_renew_deadline_seconds)
           for: {{ $alerts.claimAtRiskFor }}
           labels: {severity: warning, {{ $labels }}}
           annotations:
@@ -83,4 +86,16 @@ spec:
           labels: {severity: warning, {{ $labels }}}
           annotations:
             summary: Traffic cannot be pointed at the leader of {{ $lease }}. Its log names the fix.
+        - alert: LeaseholdPeerUnreachable
+          expr: max(leasehold_unreachable_peers {{ $ours }}) > 0
+          for: {{ $alerts.troubleFor }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The leader of {{ $lease }} cannot reach a peer, so it would not lead through an outage. Its log names the peer.
+        - alert: LeaseholdWaitingOutGrace
+          expr: count(leasehold_trouble{cause="waiting_out_grace"} == 1 {{ $ours }})
+          for: {{ $alerts.waitingOutGraceFor | default "1m" }}
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: A pod waits out the outage grace of the silent holder of {{ $lease }}. Its log has the time left and the way out.
 {{- end }}

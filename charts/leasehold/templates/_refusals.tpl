@@ -12,6 +12,9 @@
 {{- if eq .values.routing.mode "readiness" }}{{ include "leasehold.refuseStuckRollout" . }}{{ end }}
 {{- if .values.podDisruptionBudget.enabled }}{{ include "leasehold.refuseStuckDrain" . }}{{ end }}
 {{- if .values.exec.enabled }}{{ include "leasehold.refuseExec" . }}{{ end }}
+{{- if and (or (.values.networkPolicy).ingress (.values.networkPolicy).egress) (not (include "leasehold.peerPort" .values)) }}
+  {{- fail "leasehold: networkPolicy would isolate the pods for a port that is not open: set outageGrace, or turn it off" }}
+{{- end }}
 {{- if and .values.exec.preflight (not .values.exec.enabled) }}
   {{- fail "leasehold: exec.preflight would never run: set exec.enabled, or remove it" }}
 {{- end }}
@@ -22,8 +25,9 @@
   {{- fail (printf "leasehold: the Lease's name %s must fit in a label, 63 characters: set a shorter leasehold.lease" .lease) }}
 {{- end }}
 {{- $ports := list (int .values.ports.api) (int .values.ports.probes) }}
-{{- if eq (first $ports) (last $ports) }}
-  {{- fail "leasehold: leasehold.ports.api and leasehold.ports.probes must differ" }}
+{{- with include "leasehold.peerPort" .values }}{{ $ports = append $ports (int .) }}{{ end }}
+{{- if ne (len (uniq $ports)) (len $ports) }}
+  {{- fail (printf "leasehold: the ports under leasehold.ports must differ, but are %v" $ports) }}
 {{- end }}
 {{- range $container := concat .pod.spec.containers (.pod.spec.initContainers | default list) }}
   {{- range .ports }}
@@ -44,7 +48,7 @@
 
 {{/* `helm upgrade --reuse-values` keeps the old tag, whose sidecar would exit on a new flag. */}}
 {{- define "leasehold.refuseOldImage" -}}
-{{- range $name, $value := pick . "priority" "zone" "preemptAfter" }}
+{{- range $name, $value := pick . "priority" "zone" "preemptAfter" "outageGrace" }}
   {{- if and (eq (toString $.image.tag) "0.1.0") (not (has $value (list "" nil list))) }}
     {{- fail (printf "leasehold: %s needs an image of 0.2.0 or later: set leasehold.image.tag" $name) }}
   {{- end }}
@@ -79,6 +83,7 @@
 
 {{- define "leasehold.refuseTimings" -}}
 {{- $exec := .exec }}
+{{- $grace := .outageGrace }}
 {{- with .timings }}
 {{- $duration := include "leasehold.milliseconds" (.leaseDuration | toString | default "15s") | int }}
 {{- if or (lt $duration 1000) (mod $duration 1000) }}
@@ -93,6 +98,9 @@
 {{- with .retryPeriod }}{{ $retry = include "leasehold.milliseconds" . | int }}{{ end }}
 {{- if gt (mul $retry 2) $deadline }}
   {{- fail (printf "leasehold: timings.retryPeriod is %dms, but must be at most half the renew deadline of %dms" $retry $deadline) }}
+{{- end }}
+{{- if not (has $grace (list "" nil)) }}
+  {{- include "leasehold.refuseGrace" (list $grace $duration $deadline $retry) }}
 {{- end }}
 {{- if $exec.enabled }}
   {{- /* The budget that `leasehold exec` works out when it starts. */}}

@@ -1,5 +1,6 @@
 {{- define "leasehold.sidecar" -}}
 {{- $values := .values }}
+{{- $peerPort := include "leasehold.peerPort" $values }}
 {{- $mode := $values.routing.mode -}}
 name: leasehold
 restartPolicy: Always
@@ -14,6 +15,8 @@ args:
     "priority" (include "leasehold.priority" $values)
     "zone" $values.zone
     "preempt-after" $values.preemptAfter
+    "outage-grace" $values.outageGrace
+    "peer-listen" (and $peerPort (print ":" $peerPort))
     "listen" (printf "localhost:%v" $values.ports.api)
     "probe-listen" (printf ":%v" $values.ports.probes)
     "service" (ternary .service "" (eq $mode "service"))
@@ -66,6 +69,9 @@ env:
   {{- end }}
 ports:
   - {name: leasehold, containerPort: {{ $values.ports.probes }}}
+  {{- with $peerPort }}
+  - {name: leasehold-peers, containerPort: {{ . }}}
+  {{- end }}
 volumeMounts:
   - {name: leasehold-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
   {{- range $values.extraVolumeMounts }}
