@@ -1,21 +1,24 @@
-//! Three sidecars on a real API server, and what happens when their leader fails.
+//! Three sidecars on a real API server, and what happens when their leader or that server fails.
 //! Run it with `scripts/demo`.
 
 use std::env;
 use std::path::PathBuf;
 use std::thread::sleep;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rig::{PATIENCE, Rig, Sidecar, Signal, millis};
+use rig::{PATIENCE, Rig, Sidecar, Signal, millis, secs, stays, wait};
 
 const LEASE_SECONDS: u64 = 5;
+const OUTAGE: Duration = secs(3 * LEASE_SECONDS);
 
 fn main() {
     println!("Starting etcd and kube-apiserver...");
     let rig = Rig::private(leasehold()).with_lease_duration(LEASE_SECONDS);
 
-    println!("Starting three sidecars, with a lease of {LEASE_SECONDS} s (the default is 15 s).");
-    let pods = ["web-0", "web-1", "web-2"].map(|id| rig.sidecar(id).start());
+    println!(
+        "Starting three sidecars, with a lease of {LEASE_SECONDS} s (the default is 15 s) and --outage-grace."
+    );
+    let pods = ["web-0", "web-1", "web-2"].map(|id| rig.sidecar(id).grace(secs(600)).start());
     let mut leader = next_leader(&pods, None);
     show(&pods, leader);
     let url = format!("http://{}/leader", leader.api().address());
@@ -71,8 +74,33 @@ fn main() {
     println!("   {} follows after {:.2?}", cut_off.id(), start.elapsed());
     show(&pods, leader);
 
+    println!(
+        "\n5. Killing the API server for {OUTAGE:?}. {} leads on its peers' promises.",
+        leader.id()
+    );
+    outlast_an_outage(&rig, &pods, leader);
+
     rig.assert_never_two_leaders();
     println!("\nNo two sidecars ever said at once that they led. Cleaning up.");
+}
+
+fn outlast_an_outage(rig: &Rig, pods: &[Sidecar], leader: &Sidecar) {
+    let token = leader
+        .wait_until("has grace in force", |it| {
+            it.json["grace_remaining_ms"].is_u64()
+        })
+        .fencing_token;
+    let leads = || leader.status().fencing_token == token;
+    rig.control_plane().kill_api_server();
+    stays(OUTAGE, "the lead goes on", leads);
+    show(pods, leader);
+    println!("   Starting the API server again");
+    rig.control_plane().start_api_server();
+    wait("all have recovered", || {
+        assert!(leads(), "the lead has lapsed");
+        pods.iter().all(|pod| pod.status().cause().is_none())
+    });
+    show(pods, leader);
 }
 
 /// Cargo puts examples in a folder beside the binary.
@@ -120,8 +148,11 @@ fn show(pods: &[Sidecar], leader: &Sidecar) {
         let status = pod.wait_until("has settled", |status| {
             status.name == leader.id() || status.state == "unconfirmed"
         });
+        // Only then has the leader listed it, and can it succeed that one without waiting out the grace.
+        wait("it is ready", || pod.probe("/readyz") == 200);
         let detail = match (status.fencing_token, status.cause()) {
-            (Some(token), _) => format!("fencing token {token}"),
+            (Some(token), None) => format!("fencing token {token}"),
+            (Some(token), Some(cause)) => format!("fencing token {token}, trouble: {cause}"),
             (None, Some(cause)) => format!("trouble: {cause}"),
             (None, None) => format!("of {}", status.name),
         };

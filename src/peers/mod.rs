@@ -4,6 +4,8 @@ mod asker;
 mod keys;
 mod message;
 mod port;
+#[cfg(test)]
+mod tests;
 
 pub use asker::Asker;
 pub use keys::KeyPair;

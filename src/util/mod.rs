@@ -3,6 +3,8 @@
 pub mod clock;
 pub mod duration;
 mod error;
+#[cfg(test)]
+pub mod fuzz;
 pub mod logging;
 pub mod names;
 pub mod signals;

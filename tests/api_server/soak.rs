@@ -19,6 +19,9 @@ use crate::{BINARY, label, service};
 /// So short that a busy machine adds losses of its own. They are only more faults.
 const LEASE_SECONDS: u64 = 3;
 
+/// It outlasts the longest outage here, and can still be waited out.
+const GRACE_SECONDS: u64 = 10;
+
 const PODS: [&str; 4] = ["lasting-0", "lasting-1", "mortal-0", "mortal-1"];
 
 /// Over what a sidecar in the same role had at the start. Pools of idle connections fill up.
@@ -28,6 +31,16 @@ const MOST_EXTRA_MEMORY_KIB: u64 = 2048;
 
 #[test]
 fn random_faults_never_give_two_leaders_always_leave_one_and_leak_nothing() {
+    soak(&[]);
+}
+
+/// One pod has none, and so is never a member.
+#[test]
+fn with_grace_and_faults_between_the_pods_too() {
+    soak(&PODS[..3]);
+}
+
+fn soak(with_grace: &[&str]) {
     let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let length = secs(setting("SOAK_SECONDS").map_or(60, |seconds| {
         seconds.parse().expect("SOAK_SECONDS is a number")
@@ -35,11 +48,13 @@ fn random_faults_never_give_two_leaders_always_leave_one_and_leak_nothing() {
     let rig = Rig::shared(setting("SOAK_BINARY").as_deref().unwrap_or(BINARY));
     let rig = service::with_service(rig.with_lease_duration(LEASE_SECONDS));
     let mut slice = SliceHistory::watch(&rig);
-    let pods = PODS.map(|id| start(&rig, id));
+    let pods = PODS.map(|id| start(&rig, id, with_grace.contains(&id)));
     let (all, lasting) = (pods.each_ref(), &pods[..2]);
     let mut chaos = Chaos::new(Chaos::seed(), secs(LEASE_SECONDS));
     lasting.iter().for_each(|pod| chaos.keep_alive(pod));
 
+    // It may lack grace, and would then be no measure of the others' descriptors.
+    pods[3].api().call("POST", "/step-down?for=5s").ok();
     let (first_leader, _) = wait_until_settled(&rig, &all);
     first_leader.proxy().wait_for_commits(2);
     let first_follower = all.iter().find(|pod| pod.id() != first_leader.id());
@@ -47,7 +62,7 @@ fn random_faults_never_give_two_leaders_always_leave_one_and_leak_nothing() {
     let start = Instant::now();
     print_usage("at the start", lasting);
     let (mut strikes, mut tenths_reported) = (0, 0);
-    while start.elapsed() < length || strikes < Strike::ALL.len() {
+    while start.elapsed() < length || strikes < Strike::kinds(&all).len() {
         chaos.strike(&rig, &all);
         strikes += 1;
         rig.assert_never_two_leaders();
@@ -102,9 +117,12 @@ fn ip(id: &str) -> String {
     format!("10.1.0.{}", index + 1)
 }
 
-fn start(rig: &Rig, id: &str) -> Sidecar {
-    label::pod(rig, id, json!({}))
-        .args(["--service=web", "--events"])
+fn start(rig: &Rig, id: &str, has_grace: bool) -> Sidecar {
+    let mut pod = label::pod(rig, id, json!({}));
+    if has_grace {
+        pod = pod.grace(secs(GRACE_SECONDS));
+    }
+    pod.args(["--service=web", "--events"])
         .env("POD_IP", ip(id))
         .allow(service_rule())
         .allow(slices_rule())

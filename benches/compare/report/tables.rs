@@ -167,6 +167,11 @@ fn faults(figures: &Figures) -> String {
         ("Open connections go silent", "silence"),
         ("Every answer is 6 s late", "late_answers"),
         ("etcd is frozen for 25 s", "etcd_frozen"),
+        ("The API server is gone for 60 s", "outage"),
+        (
+            "The same, and leasehold has `--outage-grace`",
+            "outage_with_grace",
+        ),
         ("After a 20 s pause, still leads for", "pause"),
         ("The Lease is deleted", "deletion"),
         ("The holder's clock is 60 s behind", "slow_clock"),

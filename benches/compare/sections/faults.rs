@@ -107,6 +107,41 @@ pub fn one_of_each(stage: &Stage) -> Figures {
     figures
 }
 
+/// client-go has no such setting, so it stands in both rows with the same trials.
+pub fn outage(stage: &Stage) -> Figures {
+    let (mut figures, trials) = (Figures::default(), stage.pick(5, 1));
+    let with_grace = |_| {
+        let rig = stage.rig();
+        let start = |id| rig.sidecar(id).grace(secs(600)).start();
+        let leader = start("a");
+        leader.wait_to_lead();
+        let members = ["b", "c"].map(start);
+        wait("all are members", || {
+            members.iter().all(|it| it.probe("/readyz") == 200)
+        });
+        (Elector::Leasehold(leader.into()), members, rig)
+    };
+    let with_grace = Vec::from_iter((0..trials).map(with_grace));
+    let (leaders, since) = (leaders(stage, trials), Instant::now());
+    stage.plane.kill_api_server();
+    stage.pass(secs(60));
+    stage.plane.start_api_server();
+    sleep(secs(12));
+    for (kind, leader, _) in &leaders {
+        figures.add_outcome(kind.key("outage"), fate(leader, since));
+        if *kind == Kind::ClientGo {
+            figures.add_outcome(kind.key("outage_with_grace"), fate(leader, since));
+        }
+    }
+    for (leader, ..) in &with_grace {
+        figures.add_outcome(
+            Kind::Leasehold.key("outage_with_grace"),
+            fate(leader, since),
+        );
+    }
+    figures
+}
+
 fn strike(rig: &Rig, kind: Kind, fault: impl Fn(&rig::Proxy)) -> &'static str {
     let leader = Elector::leader(rig, kind);
     leader.proxy().wait_for_commits(1);

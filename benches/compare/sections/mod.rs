@@ -45,5 +45,6 @@ pub const SECTIONS: &[Section] = &[
     section("quiet", Company::OnOnePlane, faults::none_on_a_short_lease),
     section("hangs", Company::OnOnePlane, faults::lasting_hangs),
     section("faults", Company::OnItsOwnPlane, faults::one_of_each),
+    section("outage", Company::OnItsOwnPlane, faults::outage),
     section("40-leases", Company::OnItsOwnPlane, scale::forty),
 ];

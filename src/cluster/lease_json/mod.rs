@@ -1,6 +1,8 @@
 //! The Lease as JSON. The typed `Lease` would drop unknown fields, and fail on one odd time.
 
 mod annotations;
+#[cfg(test)]
+mod fuzz;
 mod lists;
 #[cfg(test)]
 mod tests;

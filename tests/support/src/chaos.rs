@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::{Fault, Request, Rig, Sidecar, WatchFault, fraction, wait, wait_for};
+use crate::{Fault, Relay, Request, Rig, Sidecar, WatchFault, fraction, wait, wait_for};
 
 /// One kind of bad luck. All are within what the one-leader promise covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,10 +35,23 @@ pub enum Strike {
     Restart,
     /// SIGTERM, and a restart after a while.
     Terminate,
+    // For sidecars with grace.
+    /// No peer port can be reached.
+    CutOffPeers,
+    /// From the API server and, if it leads, from its peers.
+    Isolate,
+    /// An outage of over a lease duration.
+    LongOutage,
+    /// The same, and half way one peer port goes silent.
+    OutageAndSilentPeer,
+    /// The same, and half way all connections between pods close or go silent.
+    OutageAndBrokenPeers,
+    /// The same, and half way the server is back for one sidecar.
+    UnevenOutage,
 }
 
 impl Strike {
-    pub const ALL: [Self; 22] = [
+    const ALL: [Self; 22] = [
         Self::CutOff,
         Self::Refuse,
         Self::SilenceConnections,
@@ -62,6 +75,23 @@ impl Strike {
         Self::Restart,
         Self::Terminate,
     ];
+
+    const WITH_GRACE: [Self; 6] = [
+        Self::CutOffPeers,
+        Self::Isolate,
+        Self::LongOutage,
+        Self::OutageAndSilentPeer,
+        Self::OutageAndBrokenPeers,
+        Self::UnevenOutage,
+    ];
+
+    /// All that can hit these sidecars.
+    pub fn kinds(sidecars: &[&Sidecar]) -> Vec<Self> {
+        let with_grace = Self::WITH_GRACE
+            .into_iter()
+            .filter(|_| relays(sidecars).next().is_some());
+        Self::ALL.into_iter().chain(with_grace).collect()
+    }
 
     fn ends_the_process(self) -> bool {
         matches!(self, Self::Crash | Self::Restart | Self::Terminate)
@@ -116,10 +146,10 @@ impl Chaos {
     }
 
     /// Applies the next fault, mostly to the leader, for up to one and a half lease durations, and
-    /// then undoes it: on return every sidecar runs and every proxy is healed.
+    /// then undoes it: on return every sidecar runs and every proxy and relay is healed.
     pub fn strike(&mut self, rig: &Rig, sidecars: &[&Sidecar]) -> Strike {
         if self.deck.is_empty() {
-            self.deck = Strike::ALL.to_vec();
+            self.deck = Strike::kinds(sidecars);
             self.random.shuffle(&mut self.deck);
         }
         let strike = self.deck.pop().expect("just dealt");
@@ -132,6 +162,7 @@ impl Chaos {
         for sidecar in sidecars {
             sidecar.proxy().heal();
         }
+        relays(sidecars).for_each(Relay::heal);
         match strike {
             Strike::Freeze => victim.thaw(),
             Strike::Crash | Strike::Terminate => victim.start(),
@@ -169,6 +200,11 @@ impl Chaos {
         let delay = self.lease_duration.mul_f64(self.random.f64());
         let writes = |fault| drop(proxy.always(|request| request.method != "GET", fault));
         let everything = |fault| drop(proxy.always(Request::any, fault));
+        let outage = || sidecars.iter().for_each(|it| it.proxy().cut_off());
+        let long_outage = || {
+            outage();
+            sleep(self.lease_duration);
+        };
         match strike {
             Strike::CutOff => proxy.cut_off(),
             Strike::Refuse => proxy.refuse(),
@@ -188,9 +224,7 @@ impl Chaos {
             Strike::GatewayErrors => everything(Fault::html(502)),
             Strike::MuteWatch => proxy.break_watches(WatchFault::Mute),
             Strike::ExpireWatch => proxy.break_watches(WatchFault::Error(410)),
-            Strike::Outage => sidecars
-                .iter()
-                .for_each(|sidecar| sidecar.proxy().cut_off()),
+            Strike::Outage => outage(),
             Strike::ResetSpec => {
                 drop(rig.edit_lease(|lease| lease["spec"] = serde_json::json!({})))
             }
@@ -209,6 +243,31 @@ impl Chaos {
             Strike::Terminate => {
                 assert_eq!(victim.terminate(), Some(0), "{}'s exit code", victim.id())
             }
+            Strike::CutOffPeers => relays(sidecars).for_each(Relay::cut_off),
+            Strike::Isolate => {
+                proxy.cut_off();
+                relays(sidecars).for_each(Relay::cut_off);
+            }
+            Strike::LongOutage => long_outage(),
+            Strike::OutageAndSilentPeer => {
+                long_outage();
+                let relays = Vec::from_iter(relays(sidecars));
+                self.random
+                    .choice(relays)
+                    .into_iter()
+                    .for_each(Relay::cut_off);
+            }
+            Strike::OutageAndBrokenPeers => {
+                long_outage();
+                relays(sidecars).for_each(match self.random.bool() {
+                    true => Relay::close_connections,
+                    false => Relay::silence_connections,
+                });
+            }
+            Strike::UnevenOutage => {
+                long_outage();
+                self.random.choice(sidecars).inspect(|it| it.proxy().heal());
+            }
         }
     }
 
@@ -224,6 +283,10 @@ impl Chaos {
         wait("the Lease is back", || !rig.lease().is_null());
         self.recreated = Some(Instant::now());
     }
+}
+
+fn relays<'a>(sidecars: &[&'a Sidecar]) -> impl Iterator<Item = &'a Relay> {
+    sidecars.iter().filter_map(|it| it.relay.as_ref())
 }
 
 /// The one that leads and its token, if all name it.

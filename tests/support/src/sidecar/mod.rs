@@ -37,7 +37,7 @@ pub struct Sidecar {
     polling: Mutex<Option<Polling>>,
     witness: Witness,
     proxy: Option<Proxy>,
-    relay: Option<Relay>,
+    pub(crate) relay: Option<Relay>,
     account: Account,
     kubeconfig: Kubeconfig,
     journal: Journal,
