@@ -24,6 +24,7 @@ mod reference;
 mod releases;
 mod reported_failures;
 mod restore;
+mod roster;
 mod routes;
 mod routing;
 mod service;

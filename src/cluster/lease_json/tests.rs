@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::election::{Notes, Stamp};
+use crate::election::{Candidate, Change, GraceNote, Key, Notes, Peer, Stamp};
 
 fn stored(spec: Value, annotations: Value) -> Value {
     let metadata =
@@ -47,6 +47,97 @@ fn the_stored_form_is_fixed() {
         written(None, Spec::released(Stamp(0), 3), notes)["metadata"]["annotations"],
         json!({"leasehold/release": "1970-01-01T00:00:00.000000Z", "leasehold/successor": "b"})
     );
+}
+
+fn notes_with_everything() -> Notes {
+    let (mut a, b) = (Candidate::new("a", "1"), Candidate::new("b_c", "2"));
+    a.outage_grace = Some(Duration::from_secs(15));
+    a.peer = Some(Peer {
+        address: "10.0.0.1:4042".into(),
+        key: Key([0; 32]),
+    });
+    let doubted = Entry {
+        doubt: Some(2),
+        ..b.entry(0, false)
+    };
+    let change = Change {
+        at: Stamp(0),
+        from: None,
+        to: "a".into(),
+        reason: "of_a_later_release".into(),
+    };
+    let note = GraceNote {
+        duration: Duration::from_secs(3),
+        period: Duration::from_millis(400),
+        members: vec!["a_1".into()],
+    };
+    Notes {
+        id: Some("a".into()),
+        keeps_roster: true,
+        invitation: true,
+        grace: Some(note.into()),
+        roster: Some([a.entry(100, true), doubted].into()),
+        history: Some([change].into()),
+        switchover: Some("any".into()),
+        ..Notes::default()
+    }
+}
+
+fn stored_with_everything() -> Value {
+    let object = written(None, held(1_000_000), notes_with_everything());
+    stored(
+        object["spec"].clone(),
+        object["metadata"]["annotations"].clone(),
+    )
+}
+
+#[test]
+fn the_stored_form_of_the_roster_the_history_and_the_note_is_fixed() {
+    let object = stored_with_everything();
+    assert_eq!(
+        object["metadata"]["annotations"],
+        json!({
+            "leasehold/holder": "a_1", "leasehold/id": "a", "leasehold/switchover": "any",
+            "leasehold/written": "1970-01-01T00:00:01.000000Z", "leasehold/invitation": "open",
+            "leasehold/grace": r#"{"grace_s":15,"duration_s":3,"period_us":400000,"members":["a_1"]}"#,
+            "leasehold/history": r#"[{"at":"1970-01-01T00:00:00.000000Z","from":null,"to":"a","reason":"of_a_later_release"}]"#,
+            "leasehold/roster": concat!(
+                r#"[{"id":"a","uid":"1","priority":100,"eligible":true,"peer":"10.0.0.1:4042","#,
+                r#""key":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA","grace":true},"#,
+                r#"{"id":"b_c","uid":"2","priority":0,"eligible":false,"doubt":2}]"#),
+        })
+    );
+    assert_eq!(*parse(&object).unwrap().notes, notes_with_everything());
+}
+
+#[test]
+fn an_invitation_and_a_note_are_void_once_the_spec_has_changed() {
+    for (field, value, invites) in [
+        ("renewTime", json!("1970-01-01T00:00:02.000000Z"), false),
+        ("holderIdentity", json!("b_c_2"), false),
+        ("leaseDurationSeconds", json!(14), true),
+    ] {
+        let mut object = stored_with_everything();
+        object["spec"][field] = value;
+        let notes = parse(&object).unwrap().notes;
+        assert_eq!(
+            (notes.invitation, &notes.grace),
+            (invites, &None),
+            "{field}"
+        );
+        assert_eq!(notes.roster, notes_with_everything().roster);
+    }
+}
+
+#[test]
+fn a_roster_write_changes_the_roster_and_the_invitation_only() {
+    let mut object = stored_with_everything();
+    let listed: Value =
+        serde_json::from_slice(&render_listing(&parse(&object).unwrap(), &[])).unwrap();
+    let annotations = object["metadata"]["annotations"].as_object_mut().unwrap();
+    annotations.remove("leasehold/invitation");
+    annotations["leasehold/roster"] = "[]".into();
+    assert_eq!(listed, object);
 }
 
 #[test]

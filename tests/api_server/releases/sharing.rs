@@ -6,6 +6,7 @@ use rig::{Rig, Sidecar, Value, json, secs, wait};
 
 use super::{Release, both_ways, fields};
 use crate::checks::first_write;
+use crate::roster::{stored, wait_for_line};
 use crate::routing::{assert_no_complaint, patient_rig, step_down};
 use crate::service::{A, B, wait_for_address, with_service};
 use crate::{SHORT_LEASE, label, quick_rig, service, slow_rig};
@@ -32,6 +33,36 @@ fn a_released_lease_is_taken_at_once() {
         a.start();
         assert_eq!(a.wait_to_follow("b").json["address"], Value::Null);
     });
+}
+
+#[test]
+fn a_released_leader_meets_no_conflict_from_the_roster_and_keeps_it() {
+    for release in Release::all() {
+        let rig = quick_rig();
+        let (a, old) = pair(&rig, Path::new(crate::BINARY), &release.binary());
+        assert_eq!(a.terminate(), Some(0));
+        old.wait_to_lead();
+        let since = std::time::Instant::now();
+
+        let c = rig.sidecar("c").args(["--priority=200"]).start();
+        wait("c is ready", || c.probe("/readyz") == 200);
+        wait_for_line(&c, "b c");
+        old.proxy().wait_for_commits(3);
+        let requests = old.proxy().requests_since(since);
+        assert!(requests.iter().all(|it| it.status != Some(409)));
+
+        assert_eq!(old.terminate(), Some(0));
+        c.wait_to_lead();
+        let history = stored(&rig, "history");
+        assert_eq!(
+            [
+                &history[0]["to"],
+                &history[1]["from"],
+                &history[1]["reason"]
+            ],
+            ["a", "b", "released"]
+        );
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@
 use rig::{LEASE, Request, Scheduler, Signal, secs, stays, wait};
 
 use crate::checks::{ONE_LEASE, first_write, keeps_the_lead};
+use crate::roster::{candidates, stored};
 use crate::{grace, leader, rig};
 
 fn wait_until_it_contends(scheduler: &Scheduler) {
@@ -55,6 +56,39 @@ fn we_respect_client_gos_lease_and_take_its_release() {
     patient.wait_to_lead();
     a.assert_quiet();
     patient.assert_quiet();
+}
+
+#[test]
+fn client_go_meets_no_conflict_from_the_roster_and_its_release_is_in_the_history() {
+    let rig = rig();
+    let a = leader(&rig, "a");
+    let scheduler = rig.scheduler(LEASE);
+    wait_until_it_contends(&scheduler);
+    assert_eq!(a.terminate(), Some(0));
+    let identity = scheduler.wait_to_lead();
+
+    a.start();
+    a.wait_to_follow(&identity);
+    assert_eq!(candidates(&a)[0]["id"], identity);
+    a.api().call("PUT", "/priority?value=7").ok();
+    scheduler.proxy().wait_for_commits(3);
+    assert_eq!(a.probe("/readyz"), 200);
+    assert!(!a.proxy().requests().iter().any(Request::is_listing));
+    assert!(
+        scheduler
+            .proxy()
+            .requests()
+            .iter()
+            .all(|it| it.status != Some(409))
+    );
+
+    scheduler.process().signal(Signal::TERM);
+    a.wait_to_lead();
+    let change = stored(&rig, "history").pop().unwrap();
+    assert_eq!(
+        [&change["from"], &change["reason"]],
+        [&identity, "released"]
+    );
 }
 
 #[test]
