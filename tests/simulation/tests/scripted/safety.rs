@@ -136,6 +136,7 @@ fn a_create_that_commits_after_a_second_deletion_is_an_edit() {
         leads_after(world, &[B], 0.0..=5.0 + AT_ONCE);
         world.run_for(secs(0.1));
         weather(world, B, Weather::cut_off());
+        heal(world, &[A]);
         world.edit(Edit::Delete);
         world.run_for(secs(2.0));
         let holder = world.lease().and_then(|lease| lease.spec.holder.clone());
@@ -144,8 +145,23 @@ fn a_create_that_commits_after_a_second_deletion_is_an_edit() {
             holder == Some(world.identity(A)),
             "the late create has committed",
         );
-        weather(world, A, Weather::default());
         leads_after(world, &[A], 13.0..=20.0);
+    });
+}
+
+#[test]
+fn a_takeover_after_an_unseen_tenure_has_a_new_token() {
+    script(|world| {
+        lose_requests(world, A);
+        world.edit(Edit::Delete);
+        world.run_for(secs(1.0));
+        cut_off(world, &[A]);
+        leads_after(world, &[B], 13.0..=14.1);
+        world.act(B, Act::Crash);
+        world.run_for(secs(15.0));
+        world.edit(Edit::Delete);
+        heal(world, &[A]);
+        leads_after(world, &[A], 0.0..=25.0);
     });
 }
 
