@@ -1,5 +1,5 @@
 # On a tag such as v0.2.0: pushes the image, for amd64 and arm64, and both charts to the
-# repository's own container registry.
+# repository's own container registry, and puts the kubectl plugin and its krew manifest in a release.
 name: release
 
 on:
@@ -85,3 +85,60 @@ jobs:
             helm package "charts/$chart"
             helm push "$chart-$VERSION.tgz" "oci://$IMAGE/charts"
           done
+
+  plugin:
+    needs: names
+    strategy:
+      matrix:
+        include:
+          - {platform: linux-amd64, runner: ubuntu-24.04}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm}
+          - {platform: darwin-amd64, runner: macos-15, target: x86_64-apple-darwin}
+          - {platform: darwin-arm64, runner: macos-15, target: aarch64-apple-darwin}
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Build
+        run: |
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          if [[ -z $TARGET ]]; then
+            binary=$(scripts/build-static)
+          else
+            rustup target add "$TARGET"
+            cargo build --release --locked --bin leasehold --target "$TARGET"
+            binary=target/$TARGET/release/leasehold
+          fi
+          cp "$binary" leasehold
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: leasehold
+          if-no-files-found: error
+
+  publish-plugin:
+    needs: [names, plugin, publish]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    env:
+      VERSION: ${{ needs.names.outputs.version }}
+      GH_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          path: binaries
+      - name: Package it, and see that it runs
+        run: |
+          scripts/package-plugin "$VERSION" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" binaries dist
+          tar -xzf "dist/kubectl-leasehold-$VERSION-linux-amd64.tar.gz" -C "$RUNNER_TEMP"
+          "$RUNNER_TEMP/kubectl-leasehold" --version
+      - name: Attach the archives and the manifest to the release
+        run: |
+          gh release view "$GITHUB_REF_NAME" >/dev/null || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
+          gh release upload "$GITHUB_REF_NAME" --clobber dist/*

@@ -23,14 +23,15 @@ const SINGLE_FLAGS: [(&str, bool); 8] = [
 ];
 
 /// Exits with 2 on a usage error, and with 0 after `--help` or `--version`.
-pub fn parse<T: Parser>() -> T {
-    T::from_arg_matches(&matches(T::command())).unwrap_or_else(|error| error.exit())
+pub fn parse<T: Parser>(arguments: Vec<OsString>) -> T {
+    T::from_arg_matches(&matches(T::command(), arguments)).unwrap_or_else(|error| error.exit())
 }
 
 /// For each of the sidecar's flags that was given with several values, what is ignored.
 pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
     let keep_all = |command: Command, (id, _)| command.mut_arg(id, |it| it.action(Append));
-    let matches = matches(SINGLE_FLAGS.into_iter().fold(T::command(), keep_all));
+    let command = SINGLE_FLAGS.into_iter().fold(T::command(), keep_all);
+    let matches = matches(command, std::env::args_os().collect());
     SINGLE_FLAGS.into_iter().filter_map(move |(id, is_safe)| {
         let adds_up =
             |value: &OsStr| id == "app_health" && (value == "attached" || value == "supervised");
@@ -42,8 +43,7 @@ pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
     })
 }
 
-fn matches(command: Command) -> ArgMatches {
-    let mut arguments = Vec::from_iter(std::env::args_os());
+fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
     let subcommand = command.find_subcommand(arguments.get(1).cloned().unwrap_or_default());
     // Only for the command in use: a sidecar's variables are no concern of `status`.
     let command = match subcommand.map(|found| found.get_name().to_owned()) {
@@ -79,6 +79,12 @@ pub fn or_variable<T>(
         return Ok(flag);
     };
     (parse(&value).map(Some)).map_err(|problem| ConfigError::of(name, value, problem))
+}
+
+/// `KUBECONFIG`, unless it names no file.
+pub fn kubeconfigs() -> Option<OsString> {
+    let names_one = |list: &OsString| list.as_encoded_bytes().iter().any(|byte| *byte != b':');
+    std::env::var_os("KUBECONFIG").filter(names_one)
 }
 
 pub fn hostname() -> Result<String, ConfigError> {

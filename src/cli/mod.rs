@@ -1,18 +1,22 @@
 //! The command line, with one file for each command. Only this layer reads our variables.
 
+mod completion;
 mod doctor;
 mod environment;
 mod exec;
 mod flags;
 mod install;
+mod kubectl;
 mod run;
 mod status;
 mod step_down;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Runtime;
 
 use self::flags::SidecarFlags;
 use crate::util::{self, ConfigError};
@@ -58,29 +62,57 @@ enum Command {
     Install(install::Flags),
     /// Check the connection, permissions, latency and timings, and print the fix. Changes nothing
     Doctor(Box<SidecarFlags>),
+    #[command(flatten)]
+    Kubectl(kubectl::Command),
+    /// Print the script that completes this program's commands and flags in a shell
+    Completion(completion::Flags),
 }
 
 /// A command's exit status.
 type Exit = Result<u8, ConfigError>;
 
 pub fn main() -> ExitCode {
-    ExitCode::from(run(environment::parse()).unwrap_or_else(|error| {
+    ExitCode::from(by_name().unwrap_or_else(|error| {
         eprintln!("error: {error}");
         USAGE_ERROR
     }))
 }
 
-fn run(cli: Cli) -> Exit {
-    let runtime = util::runtime()?;
-    let exit = match cli.command {
-        None => run::run(cli.sidecar, &runtime),
+/// kubectl finds a plugin, and what completes it, by the names of their files.
+fn by_name() -> Exit {
+    let arguments = Vec::from_iter(std::env::args_os());
+    let name = arguments.first().and_then(|it| Path::new(it).file_name());
+    let name = name.unwrap_or_default().to_string_lossy();
+    if name == "kubectl_complete-leasehold" {
+        completion::answer(kubectl::Plugin::command(), &arguments[1..])
+    } else if name.starts_with("kubectl-") {
+        let plugin: kubectl::Plugin = environment::parse(kubectl::command_first(arguments));
+        with_runtime(|runtime| runtime.block_on(plugin.run()))
+    } else if arguments.get(1).is_some_and(|it| it == completion::ASK) {
+        completion::answer(Cli::command(), &arguments[2..])
+    } else {
+        let cli = environment::parse(kubectl::command_first(arguments));
+        with_runtime(|runtime| run(cli, runtime))
+    }
+}
+
+fn run(cli: Cli, runtime: &Runtime) -> Exit {
+    match cli.command {
+        None => run::run(cli.sidecar, runtime),
         Some(Command::Status(flags)) => Ok(runtime.block_on(status::run(flags))),
         Some(Command::StepDown(flags)) => Ok(runtime.block_on(step_down::run(flags))),
         Some(Command::Exec(flags)) => runtime.block_on(exec::run(flags)),
         Some(Command::Watchdog) => Ok(runtime.block_on(watchdog::run()).map(|()| 0)?),
         Some(Command::Install(flags)) => install::run(flags),
         Some(Command::Doctor(flags)) => runtime.block_on(doctor::run(*flags)),
-    };
+        Some(Command::Kubectl(command)) => runtime.block_on(command.run()),
+        Some(Command::Completion(flags)) => completion::run(flags),
+    }
+}
+
+fn with_runtime(work: impl FnOnce(&Runtime) -> Exit) -> Exit {
+    let runtime = util::runtime()?;
+    let exit = work(&runtime);
     // A name look-up may never return.
     runtime.shutdown_background();
     exit
@@ -89,4 +121,9 @@ fn run(cli: Cli) -> Exit {
 /// Unlike `println!`, this lets no closed pipe change the exit code.
 fn print(text: &str) {
     let _ = writeln!(io::stdout(), "{text}");
+}
+
+/// The same for what is no result: progress, warnings and errors.
+fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }

@@ -2,9 +2,9 @@
 //! it closes its connection. kube's own client is not used, as it retries by itself and cannot be
 //! told to leave a pooled connection alone.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use http::header::ACCEPT;
+use http::header::{ACCEPT, DATE};
 use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -42,9 +42,21 @@ impl Client {
         reuse: Reuse,
         progress: &Progress,
     ) -> Result<Value, Failure> {
+        Ok(self.fetch_dated(request, reuse, progress).await?.0)
+    }
+
+    /// The same, with the time on the server's clock, to the second.
+    pub async fn fetch_dated(
+        &self,
+        request: ApiRequest,
+        reuse: Reuse,
+        progress: &Progress,
+    ) -> Result<(Value, Option<SystemTime>), Failure> {
         let (response, sender, pool) = self.begin(request, reuse, progress).await?;
+        let date = response.headers().get(DATE);
+        let date = date.and_then(|it| httpdate::parse_http_date(it.to_str().ok()?).ok());
         let body = finish(response.into_body(), sender, &pool).await?;
-        let object = serde_json::from_slice(&body).map(Value::Object);
+        let object = serde_json::from_slice(&body).map(|it| (Value::Object(it), date));
         object.map_err(|_| Failure::Garbled("not from an API server".into()))
     }
 

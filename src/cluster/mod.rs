@@ -15,6 +15,7 @@ pub use failure::{Failure, Grounds, Refusal};
 pub use lease_json::{
     ELECTION_LABEL, LeaseName, SWITCHOVER, render_time, switchover_target, version,
 };
+pub use lease_json::{parse as parse_lease, parse_time, render as render_lease};
 pub use leases::{Leases, Verb};
 pub use pool::Reuse;
 pub use rule::Rule;

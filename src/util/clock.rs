@@ -19,9 +19,11 @@ pub fn now() -> Moment {
 }
 
 pub fn wall() -> Stamp {
-    let since_1970 = SystemTime::now()
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .unwrap_or_default();
+    stamp(SystemTime::now())
+}
+
+pub fn stamp(time: SystemTime) -> Stamp {
+    let since_1970 = (time.duration_since(SystemTime::UNIX_EPOCH)).unwrap_or_default();
     Stamp(i64::try_from(since_1970.as_micros()).unwrap_or(i64::MAX))
 }
 

@@ -36,8 +36,16 @@ impl Help {
 
     /// Without `--help` and `--version`.
     pub fn flags(&self) -> Vec<Flag> {
-        // A flag's own line is indented by six spaces, and its text by more.
-        let entries = self.0.split("\n      --").skip(1);
+        // A flag's long name stands in the seventh column, and its text further right.
+        let is_own = |long: &str| !["help", "version"].iter().any(|it| long.starts_with(it));
+        let without_letter = |line: &str| match line.split_once(", --") {
+            Some((letter, long)) if letter.len() == 4 && is_own(long) => {
+                format!("      --{long}\n")
+            }
+            _ => format!("{line}\n"),
+        };
+        let text: String = self.0.lines().map(without_letter).collect();
+        let entries = text.split("\n      --").skip(1);
         entries.map(Flag::parse).collect()
     }
 }

@@ -15,6 +15,7 @@ mod events;
 mod found_clusters;
 mod grace;
 mod help;
+mod kubectl;
 mod label;
 mod logging;
 mod metrics;

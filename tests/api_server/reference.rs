@@ -33,6 +33,10 @@ fn every_flag_is_in_the_reference_with_its_default() {
         "leasehold status",
         "leasehold step-down",
         "leasehold exec",
+        "leasehold list",
+        "leasehold describe",
+        "leasehold switchover",
+        "leasehold release",
     ] {
         let flags = Help::of(BINARY, command.split(' ').nth(1)).flags();
         let actual: BTreeMap<_, _> = (flags.into_iter())

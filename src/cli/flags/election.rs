@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cli::environment::{hostname, or_variable, variable};
+use crate::cli::environment::{hostname, kubeconfigs, or_variable, variable};
 use crate::cluster::{Credentials, LeaseName, Source};
 use crate::election::{Candidate, Timings};
 use crate::sidecar::Settings;
@@ -55,10 +55,8 @@ impl ElectionFlags {
             ..Candidate::new(&id, &incarnation)
         };
         let namespace = or_variable(self.namespace, "POD_NAMESPACE", names::namespace)?;
-        let listed = std::env::var_os("KUBECONFIG")
-            .filter(|list| list.as_encoded_bytes().iter().any(|byte| *byte != b':'));
         // The first source that is there must work: falling back would hide a broken kubeconfig.
-        let credentials = Credentials::load(match (self.kubeconfig, listed) {
+        let credentials = Credentials::load(match (self.kubeconfig, kubeconfigs()) {
             (Some(path), _) => Source::Flag(path),
             (None, Some(paths)) => Source::Variable(paths),
             (None, None) if variable("KUBERNETES_SERVICE_HOST").is_some() => Source::InCluster,

@@ -11,19 +11,28 @@ use crate::util::text::{clip, explain};
 /// kube also refuses a few empty values that kubectl takes, such as `context: {}`.
 const FIX: &str = "correct what is there, or remove it if it is empty or incomplete";
 
-pub fn read(path: &Path) -> Result<kube::Config, String> {
-    read_file(path)?.try_into().map_err(|error| explain(&error))
+pub fn read(path: &Path, context: Option<&str>) -> Result<kube::Config, String> {
+    choose(read_file(path)?, context)
 }
 
 /// Merges the files in a list such as `KUBECONFIG` that exist.
-pub fn read_list(paths: &OsStr) -> Result<kube::Config, String> {
+pub fn read_list(paths: &OsStr, context: Option<&str>) -> Result<kube::Config, String> {
     let mut merged = None::<Kubeconfig>;
     for path in std::env::split_paths(paths).filter(|path| path.try_exists().unwrap_or(true)) {
         let both = merged.unwrap_or_default().merge(read_file(&path)?);
         merged = Some(both.map_err(|error| explain(&error))?);
     }
-    let merged = merged.ok_or("no such file exists")?;
-    merged.try_into().map_err(|error| explain(&error))
+    choose(merged.ok_or("no such file exists")?, context)
+}
+
+fn choose(mut file: Kubeconfig, context: Option<&str>) -> Result<kube::Config, String> {
+    if let Some(name) = context {
+        if !file.contexts.iter().any(|it| it.name == name) {
+            return Err(clip(&format!("it has no context '{name}'")));
+        }
+        file.current_context = Some(name.to_owned());
+    }
+    file.try_into().map_err(|error| explain(&error))
 }
 
 fn read_file(path: &Path) -> Result<Kubeconfig, String> {

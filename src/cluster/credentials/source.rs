@@ -14,16 +14,23 @@ pub enum Source {
     Variable(OsString),
     InCluster,
     Home(PathBuf),
+    /// A kubeconfig, with this context in place of its current one.
+    Context(Box<Self>, String),
 }
 
 impl Source {
     pub(super) fn open(&self) -> Result<Session, String> {
-        Session::new(match self {
-            Self::InCluster => kube::Config::incluster().map_err(|error| explain(&error))?,
-            Self::Flag(path) => kubeconfig::read(path)?,
-            Self::Variable(paths) => kubeconfig::read_list(paths)?,
-            Self::Home(home) => kubeconfig::read(&home.join(".kube/config"))?,
-        })
+        Session::new(self.read(None)?)
+    }
+
+    fn read(&self, context: Option<&str>) -> Result<kube::Config, String> {
+        match self {
+            Self::InCluster => kube::Config::incluster().map_err(|error| explain(&error)),
+            Self::Flag(path) => kubeconfig::read(path, context),
+            Self::Variable(paths) => kubeconfig::read_list(paths, context),
+            Self::Home(home) => kubeconfig::read(&home.join(".kube/config"), context),
+            Self::Context(source, name) => source.read(Some(name)),
+        }
     }
 
     pub(super) fn refuse(&self, problem: &str) -> ConfigError {
@@ -37,6 +44,9 @@ impl Source {
             Self::Home(_) => ConfigError(format!(
                 "this is no pod, and ~/.kube/config cannot be used: {problem}; give '--kubeconfig'"
             )),
+            Self::Context(source, name) => {
+                ConfigError::of("--context", name, format!("in {source}: {problem}"))
+            }
         }
     }
 }
@@ -48,6 +58,7 @@ impl fmt::Display for Source {
             Self::Variable(paths) => write!(formatter, "{}", paths.display()),
             Self::InCluster => write!(formatter, "the pod's service account"),
             Self::Home(_) => write!(formatter, "~/.kube/config"),
+            Self::Context(source, _) => source.fmt(formatter),
         }
     }
 }

@@ -16,8 +16,8 @@ use k8s_openapi::api::coordination::v1::Lease as Typed;
 use serde_json::{Value, json};
 
 pub use self::annotations::{SWITCHOVER, switchover_target};
-pub use self::values::render_time;
-use self::values::{parse_time, text};
+use self::values::text;
+pub use self::values::{parse_time, render_time};
 use super::failure::Failure;
 use super::rule::Rule;
 use crate::election::{Draft, Entry, Lease, Spec, Version};

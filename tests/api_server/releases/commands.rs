@@ -119,3 +119,23 @@ fn released_commands_work_while_the_trouble_has_a_cause_that_they_do_not_know() 
         assert!(status.stdout.contains("blocked: nobody"), "{status:?}");
     }
 }
+
+#[test]
+fn a_released_holder_is_shown_by_its_id_and_cannot_be_asked_to_switch_over() {
+    for release in super::Release::all() {
+        let rig = slow_rig();
+        let a = leader(&rig, &release.binary());
+        let _b = crate::follower(&rig, "b", &a);
+        let person = crate::kubectl::Person::with(&rig, &["get", "list", "update"]);
+        assert_eq!(person.json("describe web")["leader"], "a");
+        assert_eq!(
+            person.json("list --all-electors")["items"][0]["leader"],
+            "a"
+        );
+        if release.version == "0.1.0" {
+            person.fails("switchover web --to b", "a cannot be asked");
+            assert_eq!(crate::kubectl::request(&rig), Value::Null);
+            assert!(a.leads());
+        }
+    }
+}

@@ -5,7 +5,9 @@
 
 mod client_go;
 mod installer;
+mod kubectl;
 mod look_ups;
 mod prometheus;
 mod recipes;
+mod shells;
 mod terminal;

@@ -1,0 +1,125 @@
+//! `leasehold describe`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::api::Error;
+use super::flags::{KubectlFlags, lease_name};
+use super::output::{age, or_none, print_json, print_table};
+use super::sighting::Sighting;
+use crate::cli::print;
+use crate::cluster::render_time;
+use crate::election::{Change, Stamp};
+use crate::status::CandidateStatus;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The Lease's name
+    #[arg(value_parser = lease_name)]
+    lease: String,
+
+    #[command(flatten)]
+    kubectl: KubectlFlags,
+}
+
+pub async fn run(flags: Flags) -> Result<(), Error> {
+    let seen = flags.kubectl.connect().await?.get(&flags.lease).await?;
+    let history = seen.lease.notes.history.as_deref().unwrap_or_default();
+    match flags.kubectl.output {
+        Some(_) => as_json(&seen, history),
+        None => as_text(&seen, history),
+    }
+    Ok(())
+}
+
+fn as_json(seen: &Sighting, history: &[Change]) {
+    let change = |it: &Change| {
+        let (at, from) = (render_time(it.at), it.from.as_deref());
+        json!({"at": at, "from": from, "to": *it.to, "reason": *it.reason})
+    };
+    let mut all = json!(seen.summary());
+    all["switchover"] = json!(seen.lease.notes.switchover.as_deref());
+    all["candidates"] = json!(seen.candidates().candidates);
+    all["history"] = history.iter().map(change).collect();
+    print_json(&all);
+}
+
+fn as_text(seen: &Sighting, history: &[Change]) {
+    let (summary, notes) = (seen.summary(), &seen.lease.notes);
+    let state = match seen.silence() {
+        Some(silence) => format!("{}, last {} ago", seen.state(), age(silence)),
+        None => seen.state().to_owned(),
+    };
+    let grace = notes.grace.as_ref().and(seen.lease.spec.duration);
+    let no_roster = "not kept by this holder, so candidates and history may be missing";
+    let keeps_none = seen.leader().is_some() && !notes.keeps_roster;
+    let facts = [
+        (
+            "Lease:",
+            Some(format!("{}/{}", summary.namespace, summary.lease)),
+        ),
+        ("Leader:", Some(or_none(seen.leader()))),
+        ("Since:", seen.since().map(|at| when(seen, at))),
+        ("State:", Some(state)),
+        ("Duration:", seen.leader().map(|_| age(seen.duration()))),
+        ("Outage grace:", grace.map(age)),
+        (
+            "Switchover:",
+            (notes.switchover.as_ref()).map(|to| format!("asked for, to {to}")),
+        ),
+        ("Roster:", keeps_none.then(|| no_roster.to_owned())),
+    ];
+    print_table(
+        facts
+            .into_iter()
+            .filter_map(|(label, fact)| Some([label.to_owned(), fact?])),
+    );
+
+    let candidate = |it: CandidateStatus| {
+        let role = match (it.is_leader, it.eligible) {
+            (true, _) => "leader",
+            (false, true) => "eligible",
+            (false, false) => "not eligible",
+        };
+        [
+            it.id,
+            role.to_owned(),
+            or_none(it.priority),
+            or_none(it.address),
+        ]
+    };
+    let candidates = seen.candidates().candidates.into_iter().map(candidate);
+    section(
+        ["CANDIDATE", "ROLE", "PRIORITY", "ADDRESS"],
+        candidates.collect(),
+    );
+
+    let change = |it: &Change| {
+        [
+            when(seen, it.at),
+            or_none(it.from.as_ref()),
+            it.to.to_string(),
+            it.reason.to_string(),
+        ]
+    };
+    section(
+        ["CHANGED", "FROM", "TO", "REASON"],
+        history.iter().map(change).collect(),
+    );
+}
+
+fn section(headings: [&str; 4], rows: Vec<[String; 4]>) {
+    if !rows.is_empty() {
+        print("");
+        print_table([headings.map(String::from)].into_iter().chain(rows));
+    }
+}
+
+fn when(seen: &Sighting, at: Stamp) -> String {
+    let time = render_time(at);
+    let second = time.split('.').next().unwrap_or_default();
+    match seen.age(at) {
+        Some(span) => format!("{second}Z ({} ago)", age(span)),
+        None => format!("{second}Z"),
+    }
+}

@@ -1,0 +1,70 @@
+//! `leasehold switchover`.
+
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::json;
+
+use super::api::Error;
+use super::flags::{KubectlFlags, lease_name};
+use super::output::print_json;
+use super::request::Request;
+use super::sighting::Sighting;
+use crate::cli::print;
+use crate::cluster::switchover_target;
+use crate::election::ANYONE;
+use crate::util::text::reveal;
+use crate::util::{duration, names};
+
+#[derive(Args)]
+pub struct Flags {
+    /// The Lease's name
+    #[arg(value_parser = lease_name)]
+    lease: String,
+
+    /// The candidate that is to lead, as an id or as pod/NAME [default: the first in line]
+    #[arg(long, value_name = "ID", value_parser = target)]
+    to: Option<String>,
+
+    /// How long to wait for the holds to end and the next leader to start
+    #[arg(long, value_name = "DURATION", default_value = "2m")]
+    #[arg(value_parser = duration::positive, allow_hyphen_values = true)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    kubectl: KubectlFlags,
+}
+
+fn target(text: &str) -> Result<String, String> {
+    names::label_text(&switchover_target(text))
+}
+
+pub async fn run(flags: Flags) -> Result<(), Error> {
+    let api = flags.kubectl.connect().await?;
+    let before = api.get(&flags.lease).await?;
+    let to = flags.to.as_deref().unwrap_or(ANYONE);
+    let report = |after: &Sighting, text: String| match flags.kubectl.output {
+        Some(_) => print_json(&json!({
+            "namespace": api.namespace, "lease": flags.lease,
+            "from": before.leader(), "to": after.leader(), "leader": after.leader(),
+        })),
+        None => print(&text),
+    };
+    if before.leader() == Some(to) && before.stopped_renewing() != Some(true) {
+        report(&before, format!("{} already leads.", reveal(to)));
+        return Ok(());
+    }
+
+    let request = Request::new(&api, &flags.lease, to, &before);
+    let after = request.carry_out(flags.timeout).await?;
+    let leader = reveal(after.leader().unwrap_or_default());
+    report(&after, format!("{leader} leads now."));
+    let miss = if after.lease.spec.holder == before.lease.spec.holder {
+        format!("nobody else took the Lease, so {leader} took it back")
+    } else if to != ANYONE && after.leader() != Some(to) {
+        format!("{} did not take the Lease, and {leader} did", reveal(to))
+    } else {
+        return Ok(());
+    };
+    Err(Error::Declined(miss))
+}
