@@ -10,6 +10,7 @@ mod kubectl;
 mod run;
 mod status;
 mod step_down;
+mod supervise;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -56,9 +57,11 @@ enum Command {
     StepDown(step_down::Flags),
     /// Run a command only while this pod leads
     Exec(exec::Flags),
+    /// Run a server on every pod, and promote it while this pod leads
+    Supervise(supervise::Flags),
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog,
-    /// Copy this program into a shared volume, for exec in the app's container
+    /// Copy this program into a shared volume, for exec or supervise in the app's container
     Install(install::Flags),
     /// Check the connection, permissions, latency and timings, and print the fix. Changes nothing
     Doctor(Box<SidecarFlags>),
@@ -102,6 +105,7 @@ fn run(cli: Cli, runtime: &Runtime) -> Exit {
         Some(Command::Status(flags)) => Ok(runtime.block_on(status::run(flags))),
         Some(Command::StepDown(flags)) => Ok(runtime.block_on(step_down::run(flags))),
         Some(Command::Exec(flags)) => runtime.block_on(exec::run(flags)),
+        Some(Command::Supervise(flags)) => runtime.block_on(supervise::run(flags)),
         Some(Command::Watchdog) => Ok(runtime.block_on(watchdog::run()).map(|()| 0)?),
         Some(Command::Install(flags)) => install::run(flags),
         Some(Command::Doctor(flags)) => runtime.block_on(doctor::run(*flags)),

@@ -37,7 +37,7 @@ impl Url {
             (true, _) => host.to_owned(),
             (false, "http") => format!("{host}:80"),
             (false, "https") => format!("{host}:443"),
-            (false, _) => return Err("name a port, as in tcp://localhost:5432".into()),
+            (false, _) => return Err("name a port, as in tcp://localhost:8080".into()),
         };
         let address = address.parse().ok();
         let address = address.filter(|found: &Address| !found.host.is_empty() && found.port != 0);

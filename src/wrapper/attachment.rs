@@ -23,35 +23,51 @@ pub enum Goodbye {
     Failed(u8),
 }
 
+/// Starts the task that stays attached under that name, and drops the sender after its first try.
+type Keeper = Box<dyn FnOnce(String, oneshot::Sender<()>)>;
+
 pub struct Attachment<'a> {
     sidecar: &'a SidecarClient,
-    /// `None` until it is started.
-    path: Option<String>,
+    name: String,
+    /// `None` once it is started.
+    keeper: Option<Keeper>,
 }
 
 impl<'a> Attachment<'a> {
     pub fn new(sidecar: &'a SidecarClient) -> Self {
+        let client = sidecar.clone();
+        Self::kept_by(sidecar, |name, trying| keep(client, name, trying))
+    }
+
+    pub fn kept_by<Task: Future<Output = ()> + Send + 'static>(
+        sidecar: &'a SidecarClient,
+        keeper: impl FnOnce(String, oneshot::Sender<()>) -> Task + 'static,
+    ) -> Self {
         Self {
             sidecar,
-            path: None,
+            name: format!("{:016x}", random_seed()),
+            keeper: Some(Box::new(|name, trying| {
+                drop(tokio::spawn(keeper(name, trying)))
+            })),
         }
     }
 
     /// Attaches until this process ends, to a restarted sidecar too. Returns after the first try,
     /// so that a goodbye cannot overtake it.
     pub async fn start(&mut self) {
-        if self.path.is_none() {
-            let path = format!("/attachments/{:016x}", random_seed());
+        if let Some(keeper) = self.keeper.take() {
             let (trying, tried) = oneshot::channel();
-            tokio::spawn(keep(self.sidecar.clone(), path.clone(), trying));
-            self.path = Some(path);
+            keeper(self.name.clone(), trying);
             let _ = tried.await;
         }
     }
 
     /// After a failure, it returns once the pod has handed over.
     pub async fn leave(&self, goodbye: Goodbye) {
-        let Some(path) = &self.path else { return };
+        if self.keeper.is_some() {
+            return;
+        }
+        let path = format!("/attachments/{}", self.name);
         let (target, limit) = match goodbye {
             Goodbye::Done => (format!("{path}?status=0"), LONGEST_GOODBYE),
             Goodbye::Stopping => (format!("{path}?stopping=true"), LONGEST_GOODBYE),
@@ -66,8 +82,8 @@ impl<'a> Attachment<'a> {
 
 /// It has no deadline: to a sidecar that wakes from a pause, a request that was given up would
 /// look like our death.
-async fn keep(sidecar: SidecarClient, path: String, trying: oneshot::Sender<()>) {
-    let mut trying = Some(trying);
+async fn keep(sidecar: SidecarClient, name: String, trying: oneshot::Sender<()>) {
+    let (path, mut trying) = (format!("/attachments/{name}"), Some(trying));
     loop {
         let answer = sidecar.open(Method::PUT, &path).await;
         drop(trying.take());

@@ -1,4 +1,4 @@
-//! The sidecar, as `status`, `step-down` and `exec` reach it.
+//! The sidecar, as the other commands reach it.
 
 use std::time::Duration;
 

@@ -6,11 +6,11 @@ use std::pin::pin;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 use super::attachment::{Attachment, Goodbye};
 use super::client::SidecarClient;
-use super::group::{self, Group, TAKEN_SIGNALS};
+use super::group::{self, CANNOT_RUN, Group, TAKEN_SIGNALS};
 use super::hold::Hold;
 use super::schedule::{Due, Schedule};
 use super::watchdog::Watchdog;
@@ -18,14 +18,6 @@ use crate::election::Moment;
 use crate::util::ConfigError;
 use crate::util::clock::{self, Alarm};
 use crate::util::signals::Signals;
-
-/// As a shell has them.
-const CANNOT_RUN: u8 = 126;
-const NOT_FOUND: u8 = 127;
-/// No signal tells of the end of a process that is not our child.
-const GROUP_POLL: Duration = Duration::from_millis(20);
-/// How long after SIGKILL a process may take to be gone, as one with much memory does.
-const LONGEST_DEATH: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub sidecar: SidecarClient,
@@ -103,7 +95,13 @@ async fn lead(
         .split_first()
         .ok_or(ErrorKind::InvalidInput)?;
     let (alarm, watchdog) = (Alarm::new()?, Watchdog::start()?);
-    match Group::start(program, arguments, token, watchdog, schedule.last_moment()) {
+    match Group::start(
+        program,
+        arguments,
+        Some(token),
+        watchdog,
+        schedule.last_moment(),
+    ) {
         Ok(group) => {
             info!(
                 pid = group.pid(),
@@ -114,14 +112,7 @@ async fn lead(
             Ok(attend(group, token, schedule, hold, signals, alarm).await)
         }
         Err(_) if clock::now() >= schedule.last_moment() => Ok(Next::Wait),
-        Err(problem) => {
-            let detail = format!("{}: {problem}", program.display());
-            error!(detail, "cannot run the command");
-            Ok(Next::Fail(match problem.kind() {
-                ErrorKind::NotFound => NOT_FOUND,
-                _ => CANNOT_RUN,
-            }))
-        }
+        Err(problem) => Ok(Next::Fail(group::cannot_run(program, &problem))),
     }
 }
 
@@ -138,7 +129,7 @@ async fn attend(
     let mut handover = pin!(hold.handover());
     let (mut exits, mut has_failed, mut is_handing_over) = (false, false, false);
     let (mut last_failure, mut quit_until) = (None, Moment::AT_ONCE);
-    let (mut is_told_to_end, mut give_up_at) = (false, Moment::NEVER);
+    let mut is_told_to_end = false;
     loop {
         // The clock is read after the reaping, so that a kill by the watchdog is seen to be due.
         let status = group.reap();
@@ -152,10 +143,7 @@ async fn attend(
                     "stopping the command, as its hold cannot be extended"
                 );
             }
-            Some(Due::Kill) => {
-                give_up_at = now + LONGEST_DEATH;
-                warn!("killing the command");
-            }
+            Some(Due::Kill) => warn!("killing the command"),
             None => {}
         }
         if is_handing_over && schedule.stop(now) {
@@ -182,19 +170,13 @@ async fn attend(
                     Next::Wait
                 };
             }
-            wake = schedule.wake().min(now + GROUP_POLL);
+            wake = schedule.wake().min(now + group::POLL);
         }
-        // In every turn, for what was forked while the last signal was on its way.
         if schedule.is_killed() {
-            if !group.signal_all(Signal::KILL) {
-                error!("exiting, as the command runs as a user whom we may not kill; add CAP_KILL");
+            if !group.kill(now) {
                 return Next::Abandon;
             }
-            if now >= give_up_at {
-                error!("exiting, as something that the command started has outlived SIGKILL");
-                return Next::Abandon;
-            }
-            wake = now + GROUP_POLL;
+            wake = now + group::POLL;
         }
 
         tokio::select! {

@@ -1,18 +1,28 @@
-//! The command's process group, and every other child that `exec` has to reap.
+//! The command's process group, and every other child that a wrapper has to reap.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
-use tracing::warn;
+use tracing::{error, warn};
 
 use super::orphans;
 use super::watchdog::{self, Watchdog};
 use crate::election::Moment;
 use crate::util::clock;
+
+/// As a shell has them.
+pub const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+/// No signal tells of the end of a process that is not our child.
+pub const POLL: Duration = Duration::from_millis(20);
+/// How long after SIGKILL a process may take to be gone, as one with much memory does.
+const LONGEST_DEATH: Duration = Duration::from_secs(10);
+pub const TOKEN_VARIABLE: &str = "LEASEHOLD_FENCING_TOKEN";
 
 pub const TAKEN_SIGNALS: &[Signal] = &[
     Signal::TERM,
@@ -32,6 +42,7 @@ pub struct Group {
     status: Option<u8>,
     watchdog: Watchdog,
     kill_at: Moment,
+    first_killed: Option<Moment>,
 }
 
 impl Group {
@@ -39,7 +50,7 @@ impl Group {
     pub fn start(
         program: &OsStr,
         arguments: &[OsString],
-        token: u64,
+        token: Option<u64>,
         watchdog: Watchdog,
         kill_at: Moment,
     ) -> io::Result<Self> {
@@ -57,7 +68,7 @@ impl Group {
         let mut command = Command::new(program);
         command
             .args(arguments)
-            .env("LEASEHOLD_FENCING_TOKEN", token.to_string())
+            .envs(token.map(|it| (TOKEN_VARIABLE, it.to_string())))
             .process_group(0);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes only async-signal-safe system calls, and neither locks nor allocates.
@@ -69,6 +80,7 @@ impl Group {
             status: None,
             watchdog,
             kill_at,
+            first_killed: None,
         })
     }
 
@@ -92,6 +104,19 @@ impl Group {
                 || process::test_kill_process(self.leader) != Err(Errno::PERM))
     }
 
+    /// Call it again until the group is empty, for what was forked while the signal was on its way.
+    /// False if that is hopeless.
+    pub fn kill(&mut self, now: Moment) -> bool {
+        if !self.signal_all(Signal::KILL) {
+            error!("exiting, as the command runs as a user whom we may not kill; add CAP_KILL");
+        } else if now >= *self.first_killed.get_or_insert(now) + LONGEST_DEATH {
+            error!("exiting, as something that the command started has outlived SIGKILL");
+        } else {
+            return true;
+        }
+        false
+    }
+
     fn orphans(&self) -> Vec<Pid> {
         orphans::find(process::getpid(), self.leader, self.watchdog.pid)
     }
@@ -104,7 +129,13 @@ impl Group {
 
     /// Gives the command's status, once it has ended.
     pub fn reap(&mut self) -> Option<u8> {
+        self.reap_and_tell(|_, _| ())
+    }
+
+    /// Tells of every child that has ended.
+    pub fn reap_and_tell(&mut self, mut tell: impl FnMut(Pid, WaitStatus)) -> Option<u8> {
         while let Some((pid, status)) = reap_one() {
+            tell(pid, status);
             if pid == self.leader {
                 self.status = Some(shell_status(status));
             } else if Some(pid) == self.watchdog.pid {
@@ -143,8 +174,29 @@ impl Group {
     }
 }
 
+/// Logs why it did not start, and gives the exit status for that.
+pub fn cannot_run(program: &OsStr, problem: &io::Error) -> u8 {
+    let detail = format!("{}: {problem}", program.display());
+    error!(detail, "cannot run the command");
+    match problem.kind() {
+        io::ErrorKind::NotFound => NOT_FOUND,
+        _ => CANNOT_RUN,
+    }
+}
+
+/// Starts a child that dies when we do.
+pub fn spawn_bound_to_us(command: &mut Command) -> io::Result<Pid> {
+    let parent = process::getpid();
+    #[allow(unsafe_code)]
+    // SAFETY: the closure makes only async-signal-safe system calls, and neither locks nor allocates.
+    unsafe {
+        command.pre_exec(move || die_with(parent))
+    };
+    Ok(Pid::from_child(&command.spawn()?))
+}
+
 /// May be called between fork and exec.
-pub fn die_with(parent: Pid) -> io::Result<()> {
+fn die_with(parent: Pid) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     let is_alive = process::getppid() == Some(parent);

@@ -1,4 +1,4 @@
-//! What `exec` asks of the sidecar.
+//! What a wrapper asks of the sidecar.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ const LONGEST_QUIET_ABSENCE: Duration = Duration::from_secs(10);
 
 pub struct Hold<'a> {
     sidecar: &'a SidecarClient,
-    path: String,
+    pub name: String,
 }
 
 pub struct Grant {
@@ -31,8 +31,8 @@ pub struct Grant {
 impl<'a> Hold<'a> {
     /// Each has a new name, so that a late DELETE of an earlier one cannot end it.
     pub fn new(sidecar: &'a SidecarClient) -> Self {
-        let path = format!("/holds/exec-{:016x}", random_seed());
-        Self { sidecar, path }
+        let name = format!("exec-{:016x}", random_seed());
+        Self { sidecar, name }
     }
 
     /// Waits until this pod leads, with a hold that is long enough to start on. Gives its token.
@@ -91,7 +91,7 @@ impl<'a> Hold<'a> {
     }
 
     async fn extend(&self) -> Result<Grant, CallError> {
-        let (target, sent) = (format!("{}?for=max", self.path), clock::now());
+        let (target, sent) = (format!("/holds/{}?for=max", self.name), clock::now());
         let hold: status::Hold = self.sidecar.ask(Method::PUT, &target, PATIENCE).await?;
         Ok(Grant {
             token: hold.fencing_token,
@@ -114,9 +114,8 @@ impl<'a> Hold<'a> {
     }
 
     pub async fn end(&self) {
-        let ended = self
-            .sidecar
-            .ask::<()>(Method::DELETE, &self.path, LONGEST_GOODBYE);
+        let path = format!("/holds/{}", self.name);
+        let ended = (self.sidecar).ask::<()>(Method::DELETE, &path, LONGEST_GOODBYE);
         let _ = ended.await;
     }
 

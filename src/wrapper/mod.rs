@@ -8,4 +8,5 @@ mod hold;
 mod orphans;
 pub mod relay;
 mod schedule;
+pub mod supervise;
 pub mod watchdog;

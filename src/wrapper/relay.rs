@@ -40,13 +40,6 @@ pub async fn run(arguments: &[OsString]) -> io::Result<u8> {
 }
 
 fn start(arguments: &[OsString]) -> io::Result<Pid> {
-    let (mut command, parent) = (watchdog::this_program()?, process::getpid());
     // In our group, it would get Ctrl-C twice.
-    command.args(arguments).process_group(0);
-    #[allow(unsafe_code)]
-    // SAFETY: the closure makes only async-signal-safe system calls, and neither locks nor allocates.
-    unsafe {
-        command.pre_exec(move || group::die_with(parent))
-    };
-    Ok(Pid::from_child(&command.spawn()?))
+    group::spawn_bound_to_us(watchdog::this_program()?.args(arguments).process_group(0))
 }

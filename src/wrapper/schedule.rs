@@ -131,6 +131,11 @@ impl Schedule {
         self.budget.stop_timeout
     }
 
+    /// From the stop to the end of the hold.
+    pub fn reserve(&self) -> Duration {
+        self.budget.stop_timeout + self.budget.margin
+    }
+
     pub fn wake(&self) -> Moment {
         match self.stage {
             Stage::Running => self.stop_at(),

@@ -33,6 +33,7 @@ fn every_flag_is_in_the_reference_with_its_default() {
         "leasehold status",
         "leasehold step-down",
         "leasehold exec",
+        "leasehold supervise",
         "leasehold list",
         "leasehold describe",
         "leasehold switchover",

@@ -11,3 +11,5 @@ mod prometheus;
 mod recipes;
 mod shells;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod valkey;

@@ -1,6 +1,11 @@
 //! `leasehold supervise`, and the sidecar's side of it.
 
+mod fencing;
+mod hooks;
 mod over_http;
+mod pod;
+mod restarts;
+mod roles;
 
 use rig::{Sidecar, Status};
 
