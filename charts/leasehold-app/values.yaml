@@ -15,7 +15,7 @@ image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# As in a container. leasehold.exec needs `command`.
+# As in a container. leasehold.exec and leasehold.supervise need `command`.
 command: []
 args: []
 env: []

@@ -94,9 +94,24 @@ exec:
   # pod stands or is Ready. Without it a rollout cannot see that the app is broken.
   preflight: []
 
-# Lead only while the app passes this check.
+# Run the app's `command` on every pod, and make it the primary on the leader. The hooks are shell
+# commands, run in the app's container. See docs/databases.md.
+supervise:
+  enabled: false
+  promote: ""
+  demote: ""
+  # Makes the server a replica of $LEASEHOLD_LEADER_ADDRESS.
+  follow: ""
+  # The pod may lead while this exits with 0. A number that it prints is the pod's priority.
+  check: ""
+  checkInterval: 1s
+  hookTimeout: 30s
+  # For demote, after which the server is killed. It must fit in the lease; 5s needs a lease of 9s.
+  stopTimeout: 5s
+
+# Lead only while the app passes this check. For a database, use supervise.
 appHealth:
-  # http://localhost:8080/healthz or tcp://localhost:5432
+  # http://localhost:8080/healthz or tcp://localhost:8080
   url: ""
   interval: 1s
   timeout: 1s

@@ -103,7 +103,7 @@ in it, and prints it all with the objects that the chosen features need.
 {{- $initContainers := $spec.initContainers | default list }}
 {{- $volumes := append ($spec.volumes | default list) (include "leasehold.tokenVolume" . | fromYaml) }}
 
-{{- if .values.exec.enabled }}
+{{- if or .values.exec.enabled (.values.supervise).enabled }}
   {{- if .values.exec.preflight }}
     {{- $initContainers = append $initContainers (include "leasehold.preflight" . | fromYaml) }}
   {{- end }}
@@ -111,9 +111,13 @@ in it, and prints it all with the objects that the chosen features need.
   {{- $volumes = append $volumes (dict "name" "leasehold-bin" "emptyDir" dict) }}
   {{- $mount := dict "name" "leasehold-bin" "mountPath" "/leasehold-bin" "readOnly" true }}
   {{- $_ = set .app "volumeMounts" (append (.app.volumeMounts | default list) $mount) }}
-  {{- $exec := list "/leasehold-bin/leasehold" "exec" (printf "--sidecar=localhost:%v" .values.ports.api) }}
-  {{- with .values.exec.stopTimeout }}{{ $exec = append $exec (printf "--stop-timeout=%v" .) }}{{ end }}
-  {{- $_ = set .app "command" (concat $exec (list "--") .app.command) }}
+  {{- $wrapper := list "/leasehold-bin/leasehold" (ternary "exec" "supervise" (not (.values.supervise).enabled)) (printf "--sidecar=localhost:%v" .values.ports.api) }}
+  {{- if (.values.supervise).enabled }}
+    {{- $wrapper = concat $wrapper (include "leasehold.superviseFlags" .values.supervise | fromJsonArray) }}
+  {{- else if .values.exec.stopTimeout }}
+    {{- $wrapper = append $wrapper (printf "--stop-timeout=%v" .values.exec.stopTimeout) }}
+  {{- end }}
+  {{- $_ = set .app "command" (concat $wrapper (list "--") .app.command) }}
 {{- end }}
 
 {{- /* Last, so that a pod does not stand while its own init containers still run. */}}

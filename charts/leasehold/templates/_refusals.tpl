@@ -1,6 +1,7 @@
 {{/* Fails, with the reason, on whatever would hang or crash after it is installed. */}}
 {{- define "leasehold.refuse" -}}
 {{- include "leasehold.refuseClashes" . }}
+{{- include "leasehold.refuseSupervise" . }}
 {{- include "leasehold.refuseTimings" .values }}
 {{- include "leasehold.refusePriority" .values }}
 {{- include "leasehold.refuseOldImage" .values }}
@@ -82,7 +83,8 @@
 {{- end }}
 
 {{- define "leasehold.refuseTimings" -}}
-{{- $exec := .exec }}
+{{- $wrapperName := ternary "exec" "supervise" (not (.supervise).enabled) }}
+{{- $wrapper := get . $wrapperName }}
 {{- $grace := .outageGrace }}
 {{- with .timings }}
 {{- $duration := include "leasehold.milliseconds" (.leaseDuration | toString | default "15s") | int }}
@@ -102,12 +104,12 @@
 {{- if not (has $grace (list "" nil)) }}
   {{- include "leasehold.refuseGrace" (list $grace $duration $deadline $retry) }}
 {{- end }}
-{{- if $exec.enabled }}
-  {{- /* The budget that `leasehold exec` works out when it starts. */}}
+{{- if $wrapper.enabled }}
+  {{- /* The budget that the wrapper works out when it starts. */}}
   {{- $hold := min (sub $deadline $retry) (include "leasehold.milliseconds" (.drainTimeout | toString | default "20s")) }}
   {{- $longest := sub $hold (add (min $retry 2000 (div $hold 2)) (min 250 (div $hold 8))) }}
-  {{- if gt (include "leasehold.milliseconds" ($exec.stopTimeout | toString | default "5s") | int) $longest }}
-    {{- fail (printf "leasehold: these timings cover an exec.stopTimeout of at most %dms: shorten it, or lengthen timings.leaseDuration and timings.drainTimeout" $longest) }}
+  {{- if gt (include "leasehold.milliseconds" ($wrapper.stopTimeout | toString | default "5s") | int) $longest }}
+    {{- fail (printf "leasehold: these timings cover %s.stopTimeout of at most %dms: shorten it, or lengthen timings.leaseDuration and timings.drainTimeout" $wrapperName $longest) }}
   {{- end }}
 {{- end }}
 {{- end }}

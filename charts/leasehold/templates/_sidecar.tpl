@@ -33,12 +33,13 @@ args:
   {{- end }}
   {{- end }}
   {{- /* The image of 0.1.0, which `helm upgrade --reuse-values` keeps, would refuse it. */}}
-  {{- if and $values.exec.enabled (ne (toString $values.image.tag) "0.1.0") }}
-    {{- $checks := "attached" }}
+  {{- if and (or $values.exec.enabled ($values.supervise).enabled) (ne (toString $values.image.tag) "0.1.0") }}
+    {{- $wrapper := ternary "attached" "supervised" (not ($values.supervise).enabled) }}
+    {{- $checks := $wrapper }}
     {{- /* The flag would hide a URL in the variable. */}}
     {{- range $values.extraEnv }}
       {{- if and (eq .name "LEASEHOLD_APP_HEALTH") (not $values.appHealth.url) }}
-        {{- $checks = "attached,$(LEASEHOLD_APP_HEALTH)" }}
+        {{- $checks = print $wrapper ",$(LEASEHOLD_APP_HEALTH)" }}
       {{- end }}
     {{- end }}
   - --app-health={{ $checks }}
@@ -92,7 +93,7 @@ lifecycle:
 {{- end }}
 {{- end }}
 
-{{/* Copies the binary to where the app's container can run `leasehold exec`. */}}
+{{/* Copies the binary to where the app's container can run `leasehold exec` or `supervise`. */}}
 {{- define "leasehold.installer" -}}
 name: leasehold-install
 {{ include "leasehold.container" . }}
