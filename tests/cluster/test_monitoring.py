@@ -49,10 +49,14 @@ def test_the_dashboard_tells_what_happens_to_its_own_election(
         prometheus.shows("Eligible successors", {"successors": 0})
         prometheus.shows("Eligible candidates", {"eligible": 1, "listed": 3, "scraped": 3})
         prometheus.raises("LeaseholdNoSuccessor")
-        rows = prometheus.graph("Who leads", since=start)
-        bars = {pod: [leads for leads, _ in itertools.groupby(row)] for pod, row in rows.items()}
-        assert bars.keys() == {first.name, second.name, third.name}
-        assert (bars[first.name], bars[third.name]) == ([1, 0], [0, 1])
+
+        def draws_the_handover() -> None:
+            rows = prometheus.graph("Who leads", since=start)
+            bars = {pod: [bar for bar, _ in itertools.groupby(row)] for pod, row in rows.items()}
+            assert bars.keys() == {first.name, second.name, third.name}
+            assert (bars[first.name], bars[third.name]) == ([1, 0], [0, 1])
+
+        eventually(draws_the_handover)  # a graph's last point is up to a step old
 
         third.iptables("--append", "OUTPUT", "-p", "tcp", "--dport", "443", "--jump", "REJECT")
 
