@@ -9,7 +9,7 @@ use super::{Cli, Exit, environment};
 use crate::app::App;
 use crate::cluster::Client;
 use crate::peers::PeerPort;
-use crate::routing;
+use crate::routing::{self, proxy::Proxy};
 use crate::sidecar::ElectionThread;
 use crate::util::duration::show;
 use crate::util::logging;
@@ -19,6 +19,7 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
     let _inside = runtime.enter();
     let mut signals = Signals::new(&[Signal::TERM, Signal::INT])?;
     let config = flags.check()?;
+    let proxy = config.proxy.map(Proxy::open).transpose()?;
     let (app, mut election) = (App::prepare(config.app)?, config.election);
     let peer_port = config.peers.map(PeerPort::open).transpose()?;
     election.me.peer = peer_port.as_ref().map(PeerPort::peer);
@@ -61,7 +62,10 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
     let client = Client::new(config.credentials);
     let routing = (config.routing).map(|it| routing::start(it, client, handle.clone()));
     let app = app.start(handle.clone());
-    if let Some(port) = peer_port {
+    if let Some(mut port) = peer_port {
+        if let Some(proxy) = proxy {
+            proxy.start(handle.clone(), &mut port)?;
+        }
         port.start(vec![handle.clone()])?;
     }
     thread.start()?;

@@ -84,6 +84,18 @@ impl Listener {
         }
         connections
     }
+
+    /// For a caller that sets its own limits.
+    pub fn accept_with(self, take: impl Fn(TcpStream) + Clone + Send + 'static) {
+        for (socket, take) in self.0.into_iter().map(|socket| (socket, take.clone())) {
+            tokio::spawn(async move {
+                loop {
+                    let (stream, _) = next_connection(&socket).await;
+                    take(stream);
+                }
+            });
+        }
+    }
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -113,13 +125,18 @@ async fn accept<F: Future<Output = ()> + Send + 'static>(
     serve: impl Fn(TcpStream, Arc<Slot>) -> F,
 ) {
     loop {
+        let (stream, peer) = next_connection(&socket).await;
+        let slot = connections.admit(peer.ip()).await;
+        tokio::spawn(serve(stream, slot));
+        // Lets a connection that had to make room close before another is opened.
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn next_connection(socket: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
         match socket.accept().await {
-            Ok((stream, peer)) => {
-                let slot = connections.admit(peer.ip()).await;
-                tokio::spawn(serve(stream, slot));
-                // Lets a connection that had to make room close before another is opened.
-                tokio::task::yield_now().await;
-            }
+            Ok(accepted) => return accepted,
             Err(_) => tokio::time::sleep(PAUSE_AFTER_ACCEPT_ERROR).await,
         }
     }

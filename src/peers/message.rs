@@ -16,6 +16,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::keys::{KeyPair, SIGNATURE_LENGTH, verifies};
+use super::wanted::{MOST_MAPPINGS, Verdict, Wanted};
 use crate::election::{Key, Question, Signer};
 
 const MAGIC: [u8; 4] = *b"LHP\x01";
@@ -23,10 +24,15 @@ const HEAD_LENGTH: usize = MAGIC.len() + 2;
 /// Above a message whose every text is as long as the roster allows.
 const LONGEST_REST: usize = 2048;
 
+/// A head with no rest, which asks for a hop's challenge.
+pub const KNOCK: [u8; HEAD_LENGTH] = *b"LHP\x01\0\0";
+
 const PING: u8 = 1;
 const PROMISE: u8 = 2;
 const PING_REPLY: u8 = 3;
 const PROMISE_REPLY: u8 = 4;
+const HOP: u8 = 5;
+const HOP_REPLY: u8 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Message<'a> {
@@ -43,6 +49,8 @@ pub enum Body {
     Question(Question),
     PingReply(bool),
     PromiseReply(bool),
+    Hop { challenge: u64, wanted: Wanted },
+    HopReply(Verdict),
 }
 
 /// Well formed, but anyone may have sent it. Checking the signature is the dear part, so look at
@@ -98,6 +106,13 @@ impl Message<'_> {
             }
             Body::PingReply(yes) => rest.extend([PING_REPLY, yes.into()]),
             Body::PromiseReply(yes) => rest.extend([PROMISE_REPLY, yes.into()]),
+            Body::Hop { challenge, wanted } => {
+                rest.push(HOP);
+                rest.extend(challenge.to_be_bytes());
+                rest.extend(wanted.ports.map(u16::to_be_bytes).as_flattened());
+                rest.push(wanted.index);
+            }
+            Body::HopReply(verdict) => rest.extend([HOP_REPLY, verdict as u8]),
         }
         let mut bytes = [&MAGIC[..], &length(rest.len() + SIGNATURE_LENGTH), &rest].concat();
         bytes.extend(keys.sign(&bytes).as_ref());
@@ -166,6 +181,15 @@ impl<'a> Fields<'a> {
         (byte <= 1).then_some(byte == 1)
     }
 
+    fn wanted(&mut self) -> Option<Wanted> {
+        let mut ports = [0; MOST_MAPPINGS];
+        for port in &mut ports {
+            *port = u16::from_be_bytes(self.take()?);
+        }
+        let [index] = self.take()?;
+        Some(Wanted { ports, index })
+    }
+
     /// Gives the length of the rest.
     fn head(&mut self) -> Option<usize> {
         self.take().filter(|magic| *magic == MAGIC)?;
@@ -187,6 +211,11 @@ impl<'a> Fields<'a> {
             }
             [PING_REPLY] => Body::PingReply(self.yes()?),
             [PROMISE_REPLY] => Body::PromiseReply(self.yes()?),
+            [HOP] => Body::Hop {
+                challenge: self.number()?,
+                wanted: self.wanted()?,
+            },
+            [HOP_REPLY] => Body::HopReply(Verdict::from_byte(u8::from_be_bytes(self.take()?))?),
             _ => return None,
         })
     }

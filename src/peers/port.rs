@@ -8,11 +8,13 @@ use rustix::net::sockopt::set_socket_keepalive;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
 use tower::BoxError;
 use tracing::debug;
 
+use super::hop::{HopRequest, IncomingHop, unpredictable};
 use super::keys::KeyPair;
-use super::message::{self, Body, Unverified};
+use super::message::{self, Body, KNOCK, Unverified};
 use crate::election::{Peer, Question, Signer};
 use crate::net::{Address, Limits, Listener, Slot};
 use crate::util::{self, ConfigError};
@@ -43,6 +45,8 @@ pub trait Recipient: Send + Sync + 'static {
 pub struct PeerPort {
     pub listener: Listener,
     pub keys: KeyPair,
+    /// With `--proxy`: where hops go once their request is verified.
+    pub hops: Option<mpsc::Sender<IncomingHop>>,
     advertise: Address,
     runtime: Runtime,
 }
@@ -61,6 +65,7 @@ impl PeerPort {
         Ok(Self {
             listener,
             keys: KeyPair::generate()?,
+            hops: None,
             advertise,
             runtime,
         })
@@ -76,14 +81,14 @@ impl PeerPort {
 
     /// Serves until the process ends.
     pub fn start(self, elections: Vec<impl Recipient>) -> io::Result<()> {
-        let shared = Arc::new((self.keys, elections));
+        let shared = Arc::new((self.keys, elections, self.hops));
         let serve = move |stream, slot: Arc<Slot>| {
             let shared = shared.clone();
             async move {
                 tokio::select! {
                     biased;
-                    Err(why) = converse(stream, &slot, &shared.0, &shared.1) => {
-                        debug!(%why, "a connection to the peer port ended");
+                    outcome = converse(stream, &slot, &shared.0, &shared.1, shared.2.as_ref()) => {
+                        let _ = outcome.inspect_err(|why| debug!(%why, "a connection to the peer port ended"));
                     }
                     () = slot.lost() => {}
                 }
@@ -104,22 +109,43 @@ async fn converse(
     slot: &Slot,
     keys: &KeyPair,
     elections: &[impl Recipient],
+    hops: Option<&mpsc::Sender<IncomingHop>>,
 ) -> Result<(), BoxError> {
+    let mut challenged = None;
     loop {
         let bytes = message::read(&mut stream).await?;
+        if bytes == KNOCK && hops.is_some() && challenged.is_none() {
+            stream
+                .write_u64(*challenged.insert(unpredictable()?))
+                .await?;
+            continue;
+        }
         let message = Unverified::parse(&bytes).ok_or("a malformed message")?;
         let (claims, signer) = (message.claims, message.claims.signer());
         let election = elections.iter().find(|it| it.is(claims.lease, claims.to));
         let election = election.ok_or("a message for another Lease or candidate")?;
-        let Body::Question(question) = claims.body else {
-            return Err("a reply with no question".into());
-        };
         if !election.lists(&signer) || !message.verifies() {
             return Err("a message that no listed candidate has signed".into());
         }
-        slot.trust();
         // Only this finds out that a trusted connection's node has gone.
         set_socket_keepalive(&stream, true)?;
+        let question = match (claims.body, hops) {
+            (Body::Question(question), _) => question,
+            (Body::Hop { challenge, wanted }, Some(hops)) if challenged == Some(challenge) => {
+                let (from, number) = (signer, claims.number);
+                let request = HopRequest {
+                    wanted,
+                    from,
+                    number,
+                };
+                return Ok(hops.send((stream.into_std()?, request)).await?);
+            }
+            (Body::Hop { .. }, _) => {
+                return Err("a hop that was signed for another connection".into());
+            }
+            _ => return Err("a reply with no question".into()),
+        };
+        slot.trust();
         let yes = election.answer(signer, question).await;
         let reply = claims.reply(keys.public, yes.ok_or("the election ignored a question")?);
         stream.write_all(&reply.sign(keys)).await?;

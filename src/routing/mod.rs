@@ -1,10 +1,11 @@
-//! What the cluster sees of the election: a Service's slices, a label and Events. None of it can
-//! delay a renewal.
+//! What the cluster sees of the election: a Service's slices, a label, the proxy and Events. None of
+//! it can delay a renewal.
 
 mod events;
 pub mod label;
 mod objects;
 pub mod pod;
+pub mod proxy;
 mod reconcile;
 pub mod service;
 mod slice;

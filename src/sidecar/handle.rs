@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use prometheus::core::Collector;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::controls::Controls;
-use super::metrics::Metrics;
+use super::metrics::{Metrics, register};
 use super::snapshot::{Settings, Snapshot};
 use super::status_feed::{History, StatusFeed};
 use super::transitions::Transition;
@@ -74,6 +75,11 @@ impl Handle {
     pub fn metrics(&self) -> String {
         let snapshot = self.snapshot().clone();
         self.metrics.render(&snapshot, clock::now())
+    }
+
+    /// For a part that is not always there.
+    pub fn add_metric<C: Collector + Clone + 'static>(&self, metric: C) -> prometheus::Result<C> {
+        register(&self.metrics.registry, metric)
     }
 
     /// Whether the driver turns. After a pause of the whole process it is overdue but well, so

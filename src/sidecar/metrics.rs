@@ -19,7 +19,7 @@ const LATENCY_BUCKETS: &[f64] = &[
 
 /// The driver counts. Gauges are worked out from the snapshot when they are asked for.
 pub struct Metrics {
-    registry: Registry,
+    pub registry: Registry,
     leader_changes: IntCounter,
     losses: IntCounterVec,
     command_failures: IntCounter,
@@ -172,7 +172,7 @@ fn of_process() -> Result<Registry> {
     Ok(all)
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> Result<C> {
+pub fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> Result<C> {
     registry.register(Box::new(collector.clone()))?;
     Ok(collector)
 }

@@ -56,6 +56,15 @@ impl Snapshot {
         serves.then_some(token)
     }
 
+    /// While this pod serves: when that ends, unless a later snapshot says otherwise.
+    pub fn serving_until(&self) -> Moment {
+        let Role::Holder { claim_until, .. } = self.report.role else {
+            return Moment::AT_ONCE;
+        };
+        let granted = self.supervised.and_then(|server| server.serving);
+        granted.map_or(claim_until, |(_, until)| until.min(claim_until))
+    }
+
     /// Whether the leader is another pod that serves. A dead leader's address may be ours by now.
     fn another_serves(&self, now: Moment) -> bool {
         let me = &self.settings.me;

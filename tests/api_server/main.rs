@@ -21,6 +21,7 @@ mod logging;
 mod metrics;
 mod one_thread;
 mod outages;
+mod proxy;
 mod reference;
 mod releases;
 mod reported_failures;

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::timings::lease_duration;
 use crate::cli::environment::or_variable;
+use crate::election::Timings;
 use crate::net::Address;
 use crate::status::millis;
 use crate::util::duration::show;
@@ -21,9 +22,9 @@ pub struct GraceFlags {
     #[arg(long, value_name = "DURATION", value_parser = lease_duration, allow_hyphen_values = true)]
     outage_grace: Option<Duration>,
 
-    /// Where the other candidates ask this one. Open only with --outage-grace
+    /// Where the other candidates ask this one. Open only with --outage-grace or --proxy
     #[arg(long, value_name = "HOST:PORT", default_value = ":4042")]
-    peer_listen: Address,
+    pub peer_listen: Address,
 
     /// The address at which they reach that port [default: POD_IP and that port]
     #[arg(long, value_name = "HOST:PORT", value_parser = reachable)]
@@ -50,44 +51,55 @@ impl GraceFlags {
         self,
         election: &mut sidecar::Settings,
         has_pod_uid: bool,
+        has_proxy: bool,
     ) -> Result<Option<peers::Settings>, ConfigError> {
-        let (Some(grace), timings) = (self.outage_grace, election.timings) else {
-            return Ok(None);
-        };
-        let refusal = |problem: &str| ConfigError::of("--outage-grace", show(grace), problem);
-        if grace <= timings.lease_duration {
-            let duration = show(timings.lease_duration);
-            let problem = format!("it must be above the lease duration of {duration}");
-            return Err(refusal(&problem));
-        }
-        // The first round begins two periods into a claim, and must end within it.
-        if timings.renew_deadline < timings.retry_period * 5 / 2 {
-            return Err(refusal(&format!(
-                "a '--renew-deadline' of {} leaves no time to ask the peers; set '--retry-period' to {} or less",
-                show(timings.renew_deadline),
-                show(Duration::from_millis(millis(
-                    timings.renew_deadline * 2 / 5
-                )))
-            )));
-        }
-        if !has_pod_uid {
-            return Err(refusal(
-                "without a pod uid, a restarted sidecar would wait all that time for its own Lease; set POD_UID from metadata.uid, or '--pod-uid'",
-            ));
+        match self.outage_grace {
+            Some(grace) => check(grace, election.timings, has_pod_uid)?,
+            None if has_proxy => {}
+            None => return Ok(None),
         }
         let advertise = match self.peer_advertise {
             Some(address) => address,
             None => Address {
                 host: or_variable(None, "POD_IP", ip)?.map(|ip| ip.to_string()).ok_or_else(|| {
-                    refusal("the other candidates need an address for this one; set POD_IP from status.podIP, or '--peer-advertise'")
+                    let problem = "the other candidates need an address for this one; set POD_IP from status.podIP, or '--peer-advertise'";
+                    match self.outage_grace {
+                        Some(grace) => ConfigError::of("--outage-grace", show(grace), problem),
+                        None => ConfigError(format!("with '--proxy', {problem}")),
+                    }
                 })?,
                 port: self.peer_listen.port,
             },
         };
-        election.me.outage_grace = Some(grace);
+        election.me.outage_grace = self.outage_grace;
         Ok(Some(peers::Settings {
             listen: self.peer_listen,
             advertise,
         }))
     }
+}
+
+fn check(grace: Duration, timings: Timings, has_pod_uid: bool) -> Result<(), ConfigError> {
+    let refusal = |problem: &str| ConfigError::of("--outage-grace", show(grace), problem);
+    if grace <= timings.lease_duration {
+        let duration = show(timings.lease_duration);
+        let problem = format!("it must be above the lease duration of {duration}");
+        return Err(refusal(&problem));
+    }
+    // The first round begins two periods into a claim, and must end within it.
+    if timings.renew_deadline < timings.retry_period * 5 / 2 {
+        return Err(refusal(&format!(
+            "a '--renew-deadline' of {} leaves no time to ask the peers; set '--retry-period' to {} or less",
+            show(timings.renew_deadline),
+            show(Duration::from_millis(millis(
+                timings.renew_deadline * 2 / 5
+            )))
+        )));
+    }
+    if !has_pod_uid {
+        return Err(refusal(
+            "without a pod uid, a restarted sidecar would wait all that time for its own Lease; set POD_UID from metadata.uid, or '--pod-uid'",
+        ));
+    }
+    Ok(())
 }

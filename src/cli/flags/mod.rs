@@ -6,6 +6,7 @@ mod election;
 mod grace;
 mod log;
 mod priority;
+mod proxy;
 mod routing;
 mod timings;
 
@@ -63,6 +64,9 @@ pub struct SidecarFlags {
     routing: routing::RoutingFlags,
 
     #[command(flatten)]
+    proxy: proxy::ProxyFlags,
+
+    #[command(flatten)]
     log: LogFlags,
 }
 
@@ -75,6 +79,7 @@ pub struct Config {
     pub app: crate::app::Settings,
     pub peers: Option<crate::peers::Settings>,
     pub routing: Option<crate::routing::Settings>,
+    pub proxy: Option<crate::routing::proxy::Settings>,
     pub log: logging::Settings,
 }
 
@@ -82,13 +87,22 @@ impl SidecarFlags {
     pub fn check(self) -> Result<Config, ConfigError> {
         let pod_uid = self.election.pod_uid()?;
         let (mut election, credentials) = self.election.check(self.timings.check()?)?;
+        let listeners = [
+            ("--listen", &self.listen),
+            ("--probe-listen", &self.probe_listen),
+            ("--peer-listen", &self.grace.peer_listen),
+        ];
+        let proxy = self.proxy.check(election.timings, &listeners)?;
         Ok(Config {
             warnings: self.priority.apply(&mut election.me)?,
-            peers: self.grace.apply(&mut election, pod_uid.is_some())?,
+            peers: self
+                .grace
+                .apply(&mut election, pod_uid.is_some(), proxy.is_some())?,
             has_pod_uid: pod_uid.is_some(),
             routing: self.routing.check(&election, pod_uid)?,
             app: self.app.check(self.listen, self.probe_listen)?,
             log: self.log.into(),
+            proxy,
             credentials,
             election,
         })

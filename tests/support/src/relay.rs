@@ -131,7 +131,13 @@ async fn carry(mut client: TcpStream, mut faults: broadcast::Receiver<Fault>, sh
             fault = faults.recv() => if fault != Ok(Fault::Silence) {
                 return;
             },
-            _ = tokio::io::copy_bidirectional(&mut client, &mut pod) => return,
+            outcome = tokio::io::copy_bidirectional(&mut client, &mut pod) => {
+                // A reset stays a reset.
+                if outcome.is_err() {
+                    let _ = [client, pod].map(|stream| stream.set_zero_linger());
+                }
+                return;
+            }
         }
     }
     let _ = tokio::io::copy(&mut client, &mut tokio::io::sink()).await;

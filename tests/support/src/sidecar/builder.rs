@@ -68,12 +68,17 @@ impl<'rig> SidecarBuilder<'rig> {
     }
 
     /// Gives it this `--outage-grace`, and a peer port behind a [`Relay`].
-    pub fn grace(mut self, grace: Duration) -> Self {
+    pub fn grace(self, grace: Duration) -> Self {
+        self.peer_port()
+            .env("LEASEHOLD_OUTAGE_GRACE", grace.as_secs().to_string())
+    }
+
+    /// Puts its peer port, if it opens one, behind a [`Relay`].
+    pub fn peer_port(mut self) -> Self {
         let relay = Relay::start(&self.id, &self.rig.journal);
         let (listen, advertise) = (relay.target(), relay.address());
         self.relay = Some(relay);
-        self.env("LEASEHOLD_OUTAGE_GRACE", grace.as_secs().to_string())
-            .env("LEASEHOLD_PEER_LISTEN", listen.to_string())
+        self.env("LEASEHOLD_PEER_LISTEN", listen.to_string())
             .env("LEASEHOLD_PEER_ADVERTISE", advertise.to_string())
     }
 
