@@ -8,6 +8,7 @@ mod report;
 mod sections;
 mod stage;
 mod usage;
+mod web;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};

@@ -15,9 +15,10 @@ const NOT_RUN: &str = "not run";
 pub fn all(figures: &Figures) -> String {
     let settings: Vec<_> = figures.settings.iter().map(String::as_str).collect();
     format!(
-        "Measured with {}. Times are median / worst.\n\n{}\n{}\n{}",
+        "Measured with {}. Times are median / worst.\n\n{}\n{}\n{}\n{}",
         settings.join("; and in part with "),
         targets(figures),
+        proxy(figures),
         faults(figures),
         scale(figures)
     )
@@ -103,6 +104,17 @@ const TARGETS: &[Row] = &[
         let peak = it.max("http.memory")?;
         alone(format!("{peak:.1} MiB"), peak <= 7.0)
     }),
+    ("`--proxy`: requests a second", "1 × HAProxy", |it| {
+        beside_haproxy(it, "requests", 1.0)
+    }),
+    ("`--proxy`: bulk throughput", "0.9 × HAProxy", |it| {
+        beside_haproxy(it, "bulk", 0.9)
+    }),
+    ("`--proxy`: an idle connection", "8 KiB", |it| {
+        let idle = |path| it.max(&format!("proxy.{path}.leasehold.idle"));
+        let most = idle("direct")?.max(idle("hop")?);
+        alone(format!("{most:.1} KiB"), most <= 8.0)
+    }),
     ("Changes of leader among many Leases", "0", |it| {
         let changes = it.sum("small.changes")? + it.sum("large.changes")?;
         alone(changes.to_string(), changes == 0.0)
@@ -129,6 +141,43 @@ fn near_the_floor(figures: &Figures, name: &str, most: f64) -> Cells {
         format!("one Lease write: {}", spread(figures, &floor)?),
         ratio <= most,
     ))
+}
+
+fn beside_haproxy(figures: &Figures, load: &str, least: f64) -> Cells {
+    let ratio = |path| {
+        let rate = |who| figures.median(&format!("proxy.{path}.{who}.{load}"));
+        Some(rate("leasehold")? / rate("haproxy")?)
+    };
+    let (direct, hop) = (ratio("direct")?, ratio("hop")?);
+    let result = format!("{direct:.2} ×, and {hop:.2} × over a hop");
+    alone(result, direct.min(hop) >= least)
+}
+
+fn proxy(figures: &Figures) -> String {
+    let head = "| Through the proxy | The leader's | HAProxy | A follower's | Two HAProxies |";
+    let mut table = format!("{head}\n|---|---|---|---|---|\n");
+    for (what, name, factor, decimals) in [
+        ("Requests a second", "requests", 1.0, 0),
+        ("CPU for each, µs", "requests.cpu", 1e6, 1),
+        ("GiB a second", "bulk", 1.0, 2),
+        ("CPU for each, ms", "bulk.cpu", 1e3, 0),
+        ("New connections a second", "connections", 1.0, 0),
+        ("CPU for each, µs", "connections.cpu", 1e6, 0),
+        ("An idle connection in each process, KiB", "idle", 1.0, 1),
+    ] {
+        let paths = [
+            "direct.leasehold",
+            "direct.haproxy",
+            "hop.leasehold",
+            "hop.haproxy",
+        ];
+        let cells = paths.map(|path| {
+            let value = figures.median(&format!("proxy.{path}.{name}"));
+            value.map_or(NOT_RUN.into(), |it| format!("{:.decimals$}", it * factor))
+        });
+        table += &format!("| {what} | {} |\n", cells.join(" | "));
+    }
+    table
 }
 
 fn memory(figures: &Figures, when: &str) -> Cells {

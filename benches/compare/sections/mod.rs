@@ -3,6 +3,7 @@
 mod faults;
 mod footprint;
 mod http;
+mod proxy;
 mod scale;
 mod succession;
 
@@ -39,6 +40,7 @@ pub const SECTIONS: &[Section] = &[
     section("crash", Company::None, succession::crash),
     section("start", Company::None, footprint::start),
     section("http", Company::None, http::under_load),
+    section("proxy", Company::None, proxy::beside_haproxy),
     section("400-leases", Company::None, scale::four_hundred),
     section("client-go", Company::OnOnePlane, succession::client_go),
     section("idle", Company::OnOnePlane, footprint::idle),
