@@ -31,6 +31,8 @@ pub struct Roster {
     history: Arc<[Change]>,
     /// Its id.
     last_holder: Option<Arc<str>>,
+    /// Its identity, unless we saw only its release.
+    last_identity: Option<Arc<str>>,
     /// By identity. Followers keep them too, so that doubts go on across changes of leader.
     sightings: BTreeMap<Arc<str>, Sighting>,
     first_sight: Option<Moment>,
@@ -58,6 +60,9 @@ impl Roster {
             return;
         };
         if let Some(name) = notes.id.as_ref().or(spec.holder.as_ref()) {
+            if spec.holder.is_some() || self.last_holder.as_ref() != Some(name) {
+                self.last_identity.clone_from(&spec.holder);
+            }
             self.last_holder = Some(name.clone());
         }
         if let Some(history) = &notes.history {
@@ -94,6 +99,13 @@ impl Roster {
                 }
             }
         }
+    }
+
+    /// A new pod of the same name is not.
+    fn is_last_holder(&self, entry: &Entry) -> bool {
+        let identity = self.last_identity.as_ref();
+        self.last_holder.as_ref() == Some(&entry.id)
+            && identity.is_none_or(|it| *it == entry.identity)
     }
 
     pub fn entry(&self, identity: &str) -> Option<&Entry> {

@@ -34,7 +34,7 @@ impl Election {
             return entries.collect();
         }
         let is_gone = [Change::EXPIRED, Change::POD_STOPPING].contains(&&*change.reason);
-        let gone = entries.filter(|entry| is_gone && Some(&entry.id) == change.from.as_ref());
+        let gone = entries.filter(|entry| is_gone && self.roster.is_last_holder(entry));
         // A named successor comes before the line, so those ahead of it were right to wait.
         let notes = self.view.as_ref().and_then(|view| view.notes());
         let was_named = notes.is_some_and(|notes| notes.successor.as_ref() == Some(&self.me.id));

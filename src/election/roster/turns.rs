@@ -23,10 +23,12 @@ impl Election {
     pub(in crate::election) fn ahead_in_line(&self) -> impl Iterator<Item = &Entry> {
         let (entries, ours) = (&self.roster.entries, self.priority());
         let joined = (entries.iter()).position(|entry| entry.identity == self.me.identity);
+        // Nobody waits for the last holder, so it stands behind them all.
+        let we_held_last = joined.is_some_and(|index| self.roster.is_last_holder(&entries[index]));
         let is_ahead = move |(index, entry): &(usize, &Entry)| {
-            let stands = entry.eligible && Some(&entry.id) != self.roster.last_holder.as_ref();
+            let stands = entry.eligible && !self.roster.is_last_holder(entry);
             let before = (entry.priority, *index) > (ours, joined.unwrap_or(usize::MAX));
-            stands && before && Some(*index) != joined
+            stands && (before || we_held_last) && Some(*index) != joined
         };
         let ahead = entries.iter().enumerate().filter(is_ahead);
         ahead.map(|(_, entry)| entry)

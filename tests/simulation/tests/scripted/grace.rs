@@ -126,6 +126,17 @@ fn a_silent_member_makes_the_lead_lapse_and_it_comes_back_with_its_token() {
 }
 
 #[test]
+fn a_member_out_of_reach_is_asked_again_after_the_lapse() {
+    among(&[graceful(15); 2], 2, |world| {
+        world.set_health(Health::Down);
+        cut_from_peers(world, B);
+        world.run_for(secs(40.0));
+        world.act(B, Act::PeerWeather(Weather::default()));
+        leads_after(world, &[A], 0.0..=2.0 + AT_ONCE);
+    });
+}
+
+#[test]
 fn a_member_that_died_thirty_five_seconds_before_the_outage_is_not_missed() {
     among(&[graceful(15); 3], 3, |world| {
         world.act(B, Act::Crash);

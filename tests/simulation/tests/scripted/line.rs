@@ -126,6 +126,20 @@ fn a_pod_goes_by_its_present_priority_and_not_by_its_entry() {
 }
 
 #[test]
+fn the_last_holder_stands_last_and_a_new_pod_of_its_name_does_not() {
+    among(&priorities([200, 100]), 2, |world| {
+        world.act(A, step_down(0.0, None));
+        leads_after(world, &[B], 0.0..=AT_ONCE);
+    });
+    among(&priorities([200, 100]), 2, |world| {
+        until_next_renewal(world);
+        world.act(A, Act::Replace);
+        world.act(A, Act::Start);
+        leads_after(world, &[A], 15.0..=15.0 + AT_ONCE);
+    });
+}
+
+#[test]
 fn an_unlisted_pod_lets_only_higher_priorities_go_first() {
     for (listed, wait) in [(200, 1.0), (100, 0.0)] {
         among(&priorities([100, listed, 100]), 2, |world| {
