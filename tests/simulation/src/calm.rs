@@ -17,6 +17,7 @@ const JITTER: f64 = 1.1;
 pub struct Aftermath {
     pub longest_pause: Duration,
     pub restored: bool,
+    pub new_servers: bool,
 }
 
 type Verdict = Result<(), String>;
@@ -142,7 +143,9 @@ impl Calm<'_> {
 
     /// Rules 14 and 24.
     fn longest_turn(&self) -> Duration {
-        self.longest(|it| it.beat() * 2 + it.beat() / 20)
+        let for_better_servers =
+            |it: &Timings| it.lease_duration * self.aftermath.new_servers.into();
+        self.longest(|it| (it.beat() * 2).max(for_better_servers(it)) + it.beat() / 20)
     }
 
     fn require_the_roster(&mut self) -> Verdict {

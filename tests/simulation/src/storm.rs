@@ -31,6 +31,7 @@ enum Kind {
     Restore,
     Priority,
     Switchover,
+    Supervision,
     /// These two come only with grace.
     Peers,
     Outage,
@@ -43,11 +44,23 @@ enum Backup {
     Restored,
 }
 
-const KINDS: [Kind; 13] = {
+const KINDS: [Kind; 14] = {
     use Kind::*;
     [
-        Network, Watch, Server, Pause, Restart, Handover, Hold, WallClock, Delete, Edit, Restore,
-        Priority, Switchover,
+        Network,
+        Watch,
+        Server,
+        Pause,
+        Restart,
+        Handover,
+        Hold,
+        WallClock,
+        Delete,
+        Edit,
+        Restore,
+        Priority,
+        Switchover,
+        Supervision,
     ]
 };
 
@@ -262,6 +275,10 @@ impl Storm {
             Kind::Switchover => {
                 let target = self.pick(&["any", "a", "b", "c", "nobody"]);
                 return self.world.edit(Edit::Switchover(target.into()));
+            }
+            Kind::Supervision => {
+                self.aftermath.new_servers = true;
+                self.pick(&[Act::NewServer, Act::Promote])
             }
             Kind::Peers => Act::PeerWeather(self.weather()),
             Kind::Outage => return self.outage(leader),

@@ -85,6 +85,14 @@ impl World {
                 }
             }
         }
+        // Under an older holder, its entry may have kept a priority that it no longer has.
+        if !wait.is_zero()
+            && self
+                .entry(pod)
+                .is_some_and(|it| it.priority > spec.priority)
+        {
+            wait += beat / 2;
+        }
         let contention = if joined_later {
             Duration::ZERO
         } else {

@@ -45,6 +45,10 @@ pub enum Act {
     Hold(&'static str, Duration),
     EndHold(&'static str),
     Priority(Option<Priority>),
+    /// Its supervised server has started anew.
+    NewServer,
+    /// That server is promoted for the present token, if there is one.
+    Promote,
     Weather(Weather),
     PeerWeather(Weather),
     /// Changes the settings of a sidecar that is not running.
@@ -263,7 +267,7 @@ impl World {
             Act::Fitness(fitness) => fitness != Fitness::Unfit,
             Act::Priority(priority) => priority != Some(0),
             Act::Resume => pod.process.as_ref().is_none_or(|it| it.paused.is_none()),
-            Act::Crash | Act::Replace | Act::Pause | Act::Stop => false,
+            Act::Crash | Act::Replace | Act::Pause | Act::Stop | Act::NewServer => false,
             Act::StepDown { .. } | Act::HandOver { .. } => false,
             _ => true,
         };
@@ -299,6 +303,11 @@ impl World {
                 }
             }
             (Act::Priority(priority), _) => self.step(index, Some(Input::Priority(priority))),
+            (Act::NewServer, _) => self.step(index, Some(Input::NewServer)),
+            (Act::Promote, _) => {
+                let token = pod.token(time);
+                self.step(index, Some(Input::Promoted(token)))
+            }
             (Act::PeerWeather(weather), _) => pod.peer_weather = weather,
             (Act::Configure(spec), _) => {
                 if pod.process.is_none() {
