@@ -41,21 +41,26 @@ impl Election {
     }
 
     pub(in crate::election) fn next_listing(&self, now: Moment) -> Moment {
-        let is_invited = self.kept_by_another(now).is_some_and(|lease| {
-            lease.notes.invitation && lease.spec.renewed != self.roster.answered
-        });
-        match is_invited && self.permission.is_proven() && !self.is_listed_rightly(now) {
-            true => self.roster.not_before,
-            false => Moment::NEVER,
+        let answered = self.roster.answered.map(|(stamp, _)| stamp);
+        let is_invited = self
+            .kept_by_another(now)
+            .is_some_and(|lease| lease.notes.invitation && lease.spec.renewed != answered);
+        if !is_invited || !self.permission.is_proven() || self.is_listed_rightly(now) {
+            return Moment::NEVER;
         }
+        // A watch that catches up brings many invitations at once, all but the last of them stale.
+        // And a health or a priority that flaps must leave turns for those who come and go.
+        let listed = self.roster.entry(&self.me.identity);
+        let is_correction = listed.is_some_and(|it| it.doubt.is_none()) && !self.state.is_exiting();
+        let gap = self.timings.beat() / if is_correction { 2 } else { 8 };
+        let last = self.roster.answered.map(|(_, at)| at + gap);
+        self.roster.not_before.max(last.unwrap_or(Moment::AT_ONCE))
     }
 
     /// Once for each invitation, whatever comes of it.
     pub(in crate::election) fn answer_invitation(&mut self, now: Moment) -> Option<Call> {
         let base = self.kept_by_another(now)?.clone();
-        self.roster.answered = base.spec.renewed;
-        // A watch that catches up brings many invitations at once, all but the last of them stale.
-        self.roster.not_before = now + self.timings.beat() / 4;
+        self.roster.answered = base.spec.renewed.map(|stamp| (stamp, now));
         let roster = self.corrected_roster(now);
         Some(Call::List { base, roster })
     }
@@ -65,19 +70,20 @@ impl Election {
     }
 
     pub(in crate::election) fn note_own_write(&mut self, now: Moment, sent: Moment) {
-        let is_quick = now.since(sent) <= self.timings.renew_deadline / 4;
-        self.roster.quick_write = is_quick.then_some(sent);
+        let (took, beat) = (now.since(sent), self.timings.beat());
+        let is_quick = took <= self.timings.renew_deadline / 4;
+        self.roster.may_invite_from = is_quick.then_some(sent + (took * 8).clamp(beat / 8, beat));
     }
 
-    /// When a holder with a long retry period renews early, so that nobody waits long for it.
+    /// When a holder renews early, so that pods which come and go together all get their turn.
     pub(in crate::election) fn next_invitation(&self, now: Moment) -> Moment {
         let is_wanted = self.own_notes().is_some_and(|notes| {
             let is_refusing = self.refused_switchover().is_some();
             let is_wrong = !self.state.is_exiting() && !self.is_listed_rightly(now);
             notes.keeps_roster && (!notes.invitation || is_refusing || is_wrong)
         });
-        let sent = self.roster.quick_write.filter(|_| is_wanted);
-        sent.map_or(Moment::NEVER, |sent| sent + self.timings.beat())
+        let from = self.roster.may_invite_from.filter(|_| is_wanted);
+        from.unwrap_or(Moment::NEVER)
     }
 
     /// Whether a candidate that exits is listed, and can hope for an invitation.
@@ -104,7 +110,7 @@ impl Election {
         let takeover = (!has_tenure && !self.record_is_ours()).then(|| self.change_to_us(stamp));
         Notes {
             keeps_roster: true,
-            invitation: !has_tenure || self.roster.quick_write.is_some(),
+            invitation: !has_tenure || self.roster.may_invite_from.is_some(),
             roster: Some(self.roster_for_hold(now, takeover.as_ref())),
             history: Some(self.history_with(takeover)),
             switchover: self.switchover_in_progress(),

@@ -36,12 +36,12 @@ pub struct Roster {
     /// By identity. Followers keep them too, so that doubts go on across changes of leader.
     sightings: BTreeMap<Arc<str>, Sighting>,
     first_sight: Option<Moment>,
-    /// The stamp of the last invitation that we answered.
-    answered: Option<Stamp>,
-    /// For the next answer.
+    /// The stamp of the last invitation that we answered, and when.
+    answered: Option<(Stamp, Moment)>,
+    /// From a `Retry-After`.
     not_before: Moment,
-    /// When our last write was sent, if it was confirmed soon enough for the next to risk a conflict.
-    quick_write: Option<Moment>,
+    /// `None` unless our last write was confirmed soon enough for the next to risk a conflict.
+    may_invite_from: Option<Moment>,
 }
 
 #[derive(Debug)]

@@ -30,11 +30,43 @@ fn a_newcomer_is_listed_at_once_with_one_write() {
 }
 
 #[test]
-fn under_a_long_lease_pods_are_listed_a_beat_apart() {
+fn under_a_long_lease_pods_do_not_wait_for_a_renewal() {
     among(&[PodSpec::with_duration(600); 4], 1, |world| {
         start_all(world);
-        world.run_for(secs(6.5));
+        world.run_for(secs(2.0));
         check(world, world.roster().len() == 4, "all are listed");
+    });
+}
+
+#[test]
+fn pods_that_come_and_go_together_all_get_their_turn() {
+    among(&[usual(); 13], 7, |world| {
+        (7..13).for_each(|pod| world.act(pod, Act::Start));
+        (B..7).for_each(|pod| world.act(pod, Act::Stop));
+        world.run_for(secs(4.1));
+        let is_right = |pod| world.entry(pod).is_some() != (B..7).contains(&pod);
+        check(
+            world,
+            world.all().all(is_right),
+            "only the new ones are listed",
+        );
+    });
+}
+
+#[test]
+fn a_priority_that_flaps_costs_two_writes_a_second_at_most() {
+    among(&[usual(); 2], 2, |world| {
+        let requests = |world: &World| world.sent(A).len() + world.sent(B).len();
+        let before = requests(world);
+        for priority in 1..=600 {
+            world.act(B, Act::Priority(Some(priority)));
+            keeps_the_lead(world, 0.1);
+        }
+        check(
+            world,
+            requests(world) - before <= 122,
+            "it is listed once a second",
+        );
     });
 }
 
@@ -250,13 +282,14 @@ fn readiness_waits_to_be_listed_for_a_lease_duration_at_most() {
         world.act(B, Act::Start);
         world.run_for(secs(0.1));
         check(world, !awaits_listing(world, B), "it is ready once listed");
-        world.hold_up_next_write(A, secs(10.0));
-        lose_requests(world, A);
         world.act(C, Act::Start);
-        world.run_for(secs(11.0));
-        check(world, awaits_listing(world, C), "it waits");
+        world.run_until(secs(1.0), |it| {
+            it.report(C).is_some_and(|it| it.rival.is_some())
+        });
         lose_requests(world, C);
-        world.run_for(secs(4.1));
+        world.run_for(secs(14.9));
+        check(world, awaits_listing(world, C), "it waits");
+        world.run_for(secs(0.2));
         check(
             world,
             !awaits_listing(world, C) && listed(world) == "a b",
