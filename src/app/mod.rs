@@ -69,7 +69,7 @@ impl App {
 
     /// Gives what to wait for once the election has ended.
     pub fn start(self, handle: Handle) -> impl Future<Output = ()> {
-        // Together the listeners leave at least 3/8 of the process's descriptors alone.
+        // With the peer port, the listeners leave at least 5/16 of the process's descriptors alone.
         let attachments = Attachments::start(
             handle.clone(),
             self.eligibility.clone(),

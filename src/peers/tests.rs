@@ -118,7 +118,7 @@ impl Asking {
     }
 
     async fn accept(&self) -> TcpStream {
-        let mut stream = self.b.accept().await.unwrap().0;
+        let mut stream = soon(self.b.accept()).await.unwrap().0;
         read(&mut stream).await.unwrap();
         stream
     }
@@ -133,8 +133,13 @@ fn yes() -> Message<'static> {
     question(PROMISE).reply(keys(2).public, true)
 }
 
+/// Long before a question would be given up for its age.
+async fn soon<T>(event: impl Future<Output = T>) -> T {
+    tokio::time::timeout(DURATION / 20, event).await.unwrap()
+}
+
 async fn is_closed(stream: &mut TcpStream) -> bool {
-    matches!(stream.read(&mut [0]).await, Ok(0) | Err(_))
+    matches!(soon(stream.read(&mut [0])).await, Ok(0) | Err(_))
 }
 
 #[tokio::test]
@@ -165,7 +170,7 @@ async fn a_connection_is_used_again_replaced_at_once_if_broken_and_closed_if_unu
     a.say_yes(&mut first).await;
 
     a.ask();
-    read(&mut first).await.unwrap();
+    soon(read(&mut first)).await.unwrap();
     drop(first);
     let mut second = a.accept().await;
     a.say_yes(&mut second).await;

@@ -34,7 +34,7 @@ fn roster() {
         } else {
             r#","address":"é","doubt":3"#
         };
-        format!(r#"{{"id":"web-{n}","uid":"u","priority":100,"eligible":true{rest}}}"#)
+        format!(r#"{{"id":"web-{n}","uid":"u","priority":1000,"eligible":true{rest}}}"#)
     };
     fuzz_list(MOST_ENTRIES, entry, "[ITEMS]", |json| {
         let Some(roster) = parse_roster(json) else {
