@@ -215,39 +215,45 @@ fn keep_writing(pods: &[Pod], acknowledged: &AtomicU32, is_over: &AtomicBool) {
     }
 }
 
+/// The successor applies no write until the primary waits for it, or has gone without waiting.
+fn switch_to_a_lagging_replica(from: &Pod, to: &Pod, more_writes: impl Fn()) {
+    wait("both replicas are online, and the successor stands", || {
+        let replication = from.ask("INFO replication").unwrap();
+        replication.matches("state=online").count() == 2
+            && to.sidecar.status().json["eligible"] == true
+    });
+    assert_eq!(to.ask("CLIENT PAUSE 600000 WRITE").unwrap(), "+OK");
+    more_writes();
+    std::thread::scope(|scope| {
+        let step_down = format!("/step-down?for=1s&to={}", to.sidecar.id());
+        scope.spawn(move || from.sidecar.api().call("POST", &step_down).ok());
+        wait("the primary waits, or is replaced", || {
+            let clients = from.ask("INFO clients").unwrap_or_default();
+            clients.contains("\nblocked_clients:1") || to.sidecar.probe("/readyz/leader") == 200
+        });
+        assert_eq!(to.ask("CLIENT UNPAUSE").unwrap(), "+OK");
+    });
+    wait_to_serve(&to.sidecar);
+    more_writes();
+}
+
 #[test]
 fn a_switchover_loses_no_acknowledged_write_even_to_a_replica_that_lags() {
     let rig = rig();
     let pods = three_with_data(&rig);
     let (acknowledged, is_over) = (AtomicU32::new(0), AtomicBool::new(false));
+    let more_writes = || {
+        let before = acknowledged.load(Relaxed);
+        wait("writes go on", || acknowledged.load(Relaxed) > before + 50);
+    };
     std::thread::scope(|scope| {
-        let writer = scope.spawn(|| keep_writing(&pods, &acknowledged, &is_over));
-        let more_writes = || {
-            let before = acknowledged.load(Relaxed);
-            wait("writes go on", || {
-                writer.is_finished() || acknowledged.load(Relaxed) > before + 50
-            });
-        };
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        scope.spawn(|| keep_writing(&pods, &acknowledged, &is_over));
+        let switches = scope.spawn(|| {
             for (from, to) in [(0, 1), (1, 2), (2, 0)] {
-                let (from, to) = (&pods[from], &pods[to]);
-                wait("both replicas are online and stand", || {
-                    from.ask("INFO replication")
-                        .unwrap()
-                        .matches("state=online")
-                        .count()
-                        == 2
-                        && to.sidecar.status().json["eligible"] == true
-                });
-                // It applies nothing meanwhile, as if it were far behind.
-                assert_eq!(to.ask("CLIENT PAUSE 1500 WRITE").unwrap(), "+OK");
-                more_writes();
-                let step_down = format!("/step-down?for=1s&to={}", to.sidecar.id());
-                from.sidecar.api().call("POST", &step_down).ok();
-                wait_to_serve(&to.sidecar);
-                more_writes();
+                switch_to_a_lagging_replica(&pods[from], &pods[to], more_writes);
             }
-        }));
+        });
+        let outcome = switches.join();
         is_over.store(true, Relaxed);
         outcome.unwrap();
     });
