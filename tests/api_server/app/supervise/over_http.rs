@@ -55,7 +55,8 @@ fn serving_ends_with_the_reserve_of_its_hold_and_that_is_pushed() {
     assert!(serve(&a, token, "5s"));
     for expected in [false, true, false] {
         let mut lines = std::iter::from_fn(|| events.next_line());
-        let (_, event) = lines.find(|(_, line)| line.starts_with("data")).unwrap();
+        // Before any heartbeat, which would find the change too.
+        let (_, event) = lines.find(|(_, line)| !line.is_empty()).unwrap();
         let fields = format!(r#""is_leader":true,"serving":{expected}"#);
         assert!(event.contains(&fields), "{event}");
     }

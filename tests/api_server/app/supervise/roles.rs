@@ -166,7 +166,7 @@ fn a_leader_with_a_new_address_is_followed_again() {
     let ([a, _b], _containers) = pair(&rig, &[]);
     a.sidecar.kill();
     rig.edit_lease(|it| it["metadata"]["annotations"]["leasehold/address"] = "moved.pods".into());
-    assert_then(&rig, &["b follow a@moved.pods"]);
+    wait_for_entry(&rig, "b follow a@moved.pods");
 }
 
 #[test]
