@@ -42,8 +42,8 @@ preemptAfter: ""
 # and all other pods die, new ones wait this long. See docs/outages.md.
 outageGrace: ""
 
-# Lets the election's pods reach each other on ports.peers, for outageGrace. Turn on only a
-# direction that your own policies already restrict: in any other, it would cut off all else.
+# Lets the election's pods reach each other on ports.peers, for outageGrace and the proxy. Turn on
+# only a direction that your own policies already restrict: in any other, it would cut off all else.
 networkPolicy:
   ingress: false
   egress: false
@@ -53,11 +53,11 @@ ports:
   api: 4040
   # Probes and metrics, on the pod's addresses.
   probes: 4041
-  # For the other pods of the election. Open only with outageGrace.
+  # For the other pods of the election. Open only with outageGrace or routing.mode proxy.
   peers: 4042
 
 routing:
-  # How a Service reaches the leader: none, service (recommended), label or readiness.
+  # How a Service reaches the leader: none, service (recommended), proxy, label or readiness.
   # See docs/routing.md.
   mode: none
   service:
@@ -69,6 +69,13 @@ routing:
     annotations: {}
     # SingleStack, PreferDualStack or RequireDualStack; by default the cluster's.
     ipFamilyPolicy: ""
+  proxy:
+    # The sidecar listens on each port that the Service targets, plus this: 16379 for 6379.
+    portOffset: 10000
+    # How long a new connection waits for a leader; by default the lease duration plus 5s.
+    wait: ""
+    # For each pod; by default 10000.
+    maxConnections: null
   label:
     # The pod label that is set to leader or follower.
     key: leasehold/role

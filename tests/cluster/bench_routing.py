@@ -139,7 +139,8 @@ def main() -> None:
 
     results = {"Floor: one EndpointSlice write": floor(count)}
     base = statistics.median(each.complete for each in next(iter(results.values())))
-    results |= {f"`{way}`": routed(way, count) for way in ("service", "label", "readiness")}
+    ways = "service", "proxy", "label", "readiness"
+    results |= {f"`{way}`": routed(way, count) for way in ways}
 
     print("| Way | First answer, median | Complete, median | Worst | Over the floor | Failed |")
     print("|---|---|---|---|---|---|")

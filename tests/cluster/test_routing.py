@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from traffic import Traffic
 
-from cluster import Json, Namespace, api, run, until
+from cluster import PATIENCE, Json, Namespace, api, get, run, until
 
 WAYS = ["service", "label", "readiness"]
 HEALTH_GATE = {"url": "http://localhost:8080/", "timeout": "10s"}
@@ -90,6 +91,36 @@ def test_an_upgrade_by_readiness_replaces_every_pod(namespace: Namespace) -> Non
         old = {pod.uid for pod in [leader, *followers]}
         until(lambda: not old & {pod.uid for pod in namespace.pods()}, "the old pods are gone")
         traffic.reaches_only(namespace.settled(3)[0])
+
+
+def test_the_proxy_follows_a_step_down_a_deletion_and_a_frozen_sidecar(
+    namespace: Namespace,
+) -> None:
+    values = routed("proxy", probes={"liveness": {"failureThreshold": 1000}})
+    namespace.helm("install", values, wait=True)
+    first, [second] = namespace.listed()
+    with Traffic(namespace.service_ip()) as traffic:
+        traffic.reaches_only(first)
+        idle = [socket.create_connection((pod.ip, 18080), PATIENCE) for pod in (first, second)]
+        assert get(second.ip, 18080, "/").text == first.name
+        traffic.answers.clear()
+
+        first.step_down("1s")
+        traffic.reaches_only(second)
+        for connection in idle:
+            with connection, pytest.raises(ConnectionResetError):
+                connection.recv(1)
+
+        second.delete()
+        leader, [follower] = namespace.listed()
+        traffic.reaches_only(leader)
+        # Each handover may cut the one request that is in flight.
+        assert traffic.answers.count(None) <= 2
+
+        os.kill(leader.pid("leasehold"), signal.SIGSTOP)
+        assert get(follower.ip, 18080, "/", timeout=PATIENCE).text == follower.name
+        os.kill(leader.pid("leasehold"), signal.SIGCONT)
+        traffic.reaches_only(follower)
 
 
 def test_a_named_target_port_reaches_the_leader(namespace: Namespace) -> None:

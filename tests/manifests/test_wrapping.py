@@ -194,6 +194,18 @@ def test_a_service_of_the_leaders_name_changes_only_its_selector(
         assert objects["Role/web-own-leasehold"]["rules"][-1]["resources"] == ["pods"]
 
 
+def test_a_wrapped_service_is_pointed_at_the_proxy_unless_it_is_headless(chart: Chart) -> None:
+    objects = chart.objects(wrap(f"{SERVICE}---\n{DEPLOYMENT}"), leasehold=routed("proxy"))
+    assert objects["Service/web"]["spec"] == {
+        "type": "NodePort",
+        "selector": {"app": "web", "leasehold/lease": "web-own"},
+        "ports": [{"port": 80, "targetPort": "leasehold-8080"}],
+    }
+    headless = f"{SERVICE}  clusterIP: None\n---\n{DEPLOYMENT}"
+    with pytest.raises(Refused, match="would bypass the proxy"):
+        chart.objects(wrap(headless), leasehold=routed("proxy"))
+
+
 def test_values_for_the_service_apply_to_a_wrapped_one(chart: Chart) -> None:
     given = {"type": "LoadBalancer", "ports": [{"port": 443}], "ipFamilyPolicy": "SingleStack"}
     leasehold = routed("service", annotations={"zone": "b"}, **given)

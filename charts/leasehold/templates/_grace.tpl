@@ -1,6 +1,6 @@
 {{/* Prints the peer port, or nothing if no feature needs it. Takes the values. */}}
 {{- define "leasehold.peerPort" -}}
-{{- if not (has .outageGrace (list "" nil)) }}{{ .ports.peers | default 4042 }}{{ end }}
+{{- if or (eq .routing.mode "proxy") (not (has .outageGrace (list "" nil))) }}{{ .ports.peers | default 4042 }}{{ end }}
 {{- end }}
 
 {{- define "leasehold.networkPolicy" -}}

@@ -66,6 +66,7 @@ in it, and prints it all with the objects that the chosen features need.
 }}
 {{- $mode := $values.routing.mode }}
 {{- if ne $mode "none" }}{{ include "leasehold.findOwnService" $election }}{{ end }}
+{{- if eq $mode "proxy" }}{{ include "leasehold.planProxy" $election }}{{ end }}
 {{- include "leasehold.refuse" $election }}
 {{- include "leasehold.changeWorkload" $election }}
 {{- $_ := set .wrapped.chosen "text" (toYaml $workload) }}

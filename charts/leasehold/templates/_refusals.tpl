@@ -11,10 +11,11 @@
 {{- end }}
 {{- if .ownService }}{{ include "leasehold.refuseOwnService" . }}{{ end }}
 {{- if eq .values.routing.mode "readiness" }}{{ include "leasehold.refuseStuckRollout" . }}{{ end }}
+{{- if eq .values.routing.mode "proxy" }}{{ include "leasehold.refuseProxy" . }}{{ end }}
 {{- if .values.podDisruptionBudget.enabled }}{{ include "leasehold.refuseStuckDrain" . }}{{ end }}
 {{- if .values.exec.enabled }}{{ include "leasehold.refuseExec" . }}{{ end }}
 {{- if and (or (.values.networkPolicy).ingress (.values.networkPolicy).egress) (not (include "leasehold.peerPort" .values)) }}
-  {{- fail "leasehold: networkPolicy would isolate the pods for a port that is not open: set outageGrace, or turn it off" }}
+  {{- fail "leasehold: networkPolicy would isolate the pods for a port that is not open: set outageGrace or routing.mode proxy, or turn it off" }}
 {{- end }}
 {{- if and .values.exec.preflight (not .values.exec.enabled) }}
   {{- fail "leasehold: exec.preflight would never run: set exec.enabled, or remove it" }}

@@ -18,7 +18,7 @@ spec:
     {{- end }}
   {{- end }}
   ports:
-    {{- with $routing.service.ports }}
+    {{- with .servicePorts }}
     {{- toYaml . | nindent 4 }}
     {{- else }}
     {{- range .app.ports }}

@@ -21,6 +21,8 @@ args:
     "probe-listen" (printf ":%v" $values.ports.probes)
     "service" (ternary .service "" (eq $mode "service"))
     "label" (ternary $values.routing.label.key "" (eq $mode "label"))
+    "proxy-wait" (and .proxied ($values.routing.proxy).wait | default "")
+    "proxy-max-connections" (and .proxied ($values.routing.proxy).maxConnections | int | default "")
     "app-health" $values.appHealth.url
     "app-health-interval" (and $values.appHealth.url $values.appHealth.interval)
     "app-health-timeout" (and $values.appHealth.url $values.appHealth.timeout)
@@ -43,6 +45,9 @@ args:
       {{- end }}
     {{- end }}
   - --app-health={{ $checks }}
+  {{- end }}
+  {{- range .proxied }}
+  - --proxy=:{{ .listen }}=localhost:{{ .target }}
   {{- end }}
   {{- if $values.events }}
   - --events
@@ -72,6 +77,9 @@ ports:
   - {name: leasehold, containerPort: {{ $values.ports.probes }}}
   {{- with $peerPort }}
   - {name: leasehold-peers, containerPort: {{ . }}}
+  {{- end }}
+  {{- range $name, $port := .proxied }}
+  - {name: {{ $name }}, containerPort: {{ $port.listen }}}
   {{- end }}
 volumeMounts:
   - {name: leasehold-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}

@@ -56,6 +56,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> 
         note("identity", why);
     }
     peers::examine(doctor, config, lease.as_ref()).await;
+    super::proxy::examine(doctor, config, lease.as_ref()).await;
     Some(())
 }
 

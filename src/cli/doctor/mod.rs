@@ -3,6 +3,7 @@
 mod app;
 mod election;
 mod peers;
+mod proxy;
 mod routing;
 
 use std::time::Duration;

@@ -13,15 +13,21 @@ use crate::util::text::clip;
 
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config, lease: Option<&Lease>) {
     let roster = lease.and_then(|lease| lease.notes.roster.as_deref());
-    let with_grace = roster.into_iter().flatten().filter(|entry| entry.grace);
-    let members = Vec::from_iter(with_grace.filter_map(|it| Some((it, it.peer.as_ref()?))));
+    let holder = lease.and_then(|lease| lease.spec.holder.as_ref());
+    // A proxy dials only the holder.
+    let dialled =
+        (roster.into_iter().flatten()).filter(|it| it.grace || Some(&it.identity) == holder);
+    let members = Vec::from_iter(dialled.filter_map(|it| Some((it, it.peer.as_ref()?))));
     let is_member = (members.iter()).any(|(it, _)| it.identity == config.election.me.identity);
     // From outside the cluster, no pod can be reached.
     if config.peers.is_none() && !is_member {
         return;
     }
     if members.is_empty() {
-        return note("peers", "no candidate with --outage-grace is listed yet");
+        return note(
+            "peers",
+            "no member or holder with a peer port is listed yet",
+        );
     }
     let attempts = (members.iter()).map(|(_, peer)| net::within(doctor.patience, connect(peer)));
     for ((entry, peer), outcome) in members.iter().zip(join_all(attempts).await) {

@@ -67,6 +67,44 @@ fn proxy_may_have_the_apps_port_on_another_address() {
 }
 
 #[test]
+fn doctor_tells_why_connections_would_wait() {
+    let rig = slow_rig();
+    let (old, app) = (crate::leader(&rig, "old"), App::new("b"));
+    let b = rig.sidecar("b").peer_port().build();
+    let assert_says = |code, lines: &[&str]| {
+        let mapping = format!("--proxy=:1={}", app.address());
+        let output = rig.run(b.command().args(["doctor", &mapping]));
+        let says_all = lines.iter().all(|line| output.stdout.contains(line));
+        assert!(output.code == Some(code) && says_all, "{output:?}");
+    };
+    assert_says(
+        1,
+        &[
+            "FAIL  proxy       the Lease's holder has no",
+            "note  proxy       cannot connect",
+        ],
+    );
+
+    old.terminate();
+    app.start();
+    let [a] = pods(&rig, ["a"], &[]);
+    assert_says(
+        0,
+        &["ok    peers       a at", "ok    proxy       the app at"],
+    );
+
+    a.relay().refuse();
+    fill_roster(&rig);
+    assert_says(
+        1,
+        &[
+            "cannot connect to a at",
+            "FAIL  proxy       the roster is full",
+        ],
+    );
+}
+
+#[test]
 fn every_metric_of_the_proxy_is_on_its_page_with_its_type() {
     let rig = slow_rig();
     let text = pod(&rig, "a", &[]).metrics().text;

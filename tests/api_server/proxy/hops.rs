@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use rig::{LEASE, PATIENCE, Value, json};
+use rig::{LEASE, PATIENCE};
 use ring::signature::{Ed25519KeyPair, KeyPair};
 
 use super::*;
@@ -20,16 +20,8 @@ fn keys(seed: u8) -> Ed25519KeyPair {
 
 /// Puts [`VISITOR`] in the roster, with `keys(1)`.
 fn list_visitor(rig: &Rig, pods: &[&Pod]) {
-    rig.edit_lease(|lease| {
-        let roster = &mut lease["metadata"]["annotations"]["leasehold/roster"];
-        let mut entries: Vec<Value> = serde_json::from_str(roster.as_str().unwrap()).unwrap();
-        let mut entry = entries[0].clone();
-        entry["id"] = json!("visitor");
-        entry["uid"] = json!("1");
-        entry["key"] = json!(STANDARD_NO_PAD.encode(keys(1).public_key()));
-        entries.push(entry);
-        *roster = json!(json!(entries).to_string());
-    });
+    let key = STANDARD_NO_PAD.encode(keys(1).public_key());
+    add_to_roster(rig, &["visitor".into()], Some(key));
     for pod in pods {
         wait("the visitor is known", || {
             pod.api().get("/candidates").body.contains("visitor")
@@ -176,4 +168,15 @@ fn pod_that_is_not_listed_yet_lets_its_connections_wait() {
     b.proxy().heal();
 
     assert_eq!(client.line(), a.id());
+}
+
+#[test]
+fn pod_beyond_a_full_roster_says_why_it_gets_nowhere() {
+    let rig = slow_rig();
+    let [a] = pods(&rig, ["a"], &[]);
+    fill_roster(&rig);
+    let b = pod(&rig, "b", &["--proxy-wait=300ms"]);
+    b.wait_to_follow(a.id());
+
+    b.assert_turns_away("this pod is not in the roster");
 }

@@ -10,7 +10,7 @@ mod waiting;
 
 use std::ops::Deref;
 
-use rig::{Port, Rig, Sidecar, SidecarBuilder, wait};
+use rig::{Port, Rig, Sidecar, SidecarBuilder, Value, json, wait};
 
 use self::app::{App, Client};
 use crate::{quick_rig, slow_rig};
@@ -90,6 +90,30 @@ impl Pod {
 #[track_caller]
 fn pod(rig: &Rig, id: &str, args: &[&str]) -> Pod {
     Pod::build(rig.sidecar(id).args(args), id).started()
+}
+
+/// Lists copies of the first entry, with each of these ids and the uid 1.
+fn add_to_roster(rig: &Rig, ids: &[String], key: Option<String>) {
+    rig.edit_lease(|lease| {
+        let roster = &mut lease["metadata"]["annotations"]["leasehold/roster"];
+        let mut entries: Vec<Value> = serde_json::from_str(roster.as_str().unwrap()).unwrap();
+        for id in ids {
+            let mut entry = entries[0].clone();
+            (entry["id"], entry["uid"]) = (json!(id), json!("1"));
+            key.iter().for_each(|key| entry["key"] = json!(key));
+            entries.push(entry);
+        }
+        *roster = json!(json!(entries).to_string());
+    });
+}
+
+/// For a roster that has only the leader.
+fn fill_roster(rig: &Rig) {
+    add_to_roster(
+        rig,
+        &Vec::from_iter((1..32).map(|it| format!("pod-{it}"))),
+        None,
+    );
 }
 
 /// The first leads, and a connection has got through from each.
