@@ -55,7 +55,9 @@ impl Election {
     fn can_promise(&self, view: &View, asker: &str, version: Version) -> bool {
         // A missing Lease has no version to compare, and a create has no base that could go stale.
         let is_old_news = view.version < version && view.lease.is_some() && self.rewind.is_none();
-        is_old_news || is_held_by(view, asker) && !self.grace.promises.has_sent_takeover
+        // An edit voids the note, and outsiders may then wait for less than G.
+        let has_note = view.notes().is_some_and(|notes| notes.grace.is_some());
+        is_old_news || is_held_by(view, asker) && has_note && !self.grace.promises.has_sent_takeover
     }
 
     /// Rule 20: the API server is there, so it is the asker that is cut off.
@@ -93,8 +95,6 @@ impl Election {
     }
 }
 
-/// An edit voids the note, and outsiders may then wait for less than G.
 fn is_held_by(view: &View, asker: &str) -> bool {
-    let lease = view.lease.as_ref().filter(|it| it.notes.grace.is_some());
-    lease.is_some_and(|lease| lease.spec.holder.as_deref() == Some(asker))
+    view.spec().and_then(|spec| spec.holder.as_deref()) == Some(asker)
 }

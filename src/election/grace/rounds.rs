@@ -49,8 +49,9 @@ impl Election {
         members.keep_only(note);
         note.inspect(|note| members.add(note, &self.me.identity));
         let margin = (self.timings.renew_deadline).div_duration_f64(self.timings.lease_duration);
-        // Our stamp can come back in a record whose duration was edited, and that holds nobody off.
-        let reach = Some(grace).filter(|_| lease.spec.duration == Some(grace));
+        // Our stamp can come back in a Lease whose note an edit has voided or removed. Then we know
+        // neither how long outsiders wait, nor who read the note and is a member.
+        let reach = note.map(|_| grace);
         self.grace.rounds = Rounds {
             next: sent + self.timings.two_periods(),
             next_ping: self.grace.rounds.next_ping,

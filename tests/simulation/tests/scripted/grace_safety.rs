@@ -6,6 +6,33 @@ fn heal_peers(world: &mut World, pod: usize) {
     world.act(pod, Act::PeerWeather(Weather::default()));
 }
 
+/// A write of `a` has just been stored, and `a` has not heard of it.
+fn commit_unseen(world: &mut World) {
+    let deaf = Weather {
+        answers_lost: 1.0,
+        ..Weather::default()
+    };
+    weather(world, A, deaf);
+    until_next_renewal(world);
+}
+
+/// `a` gets to read the Lease, but not to write it, and is then cut off.
+fn read_and_lose_touch(world: &mut World) {
+    world.set_health(Health::WritesFail);
+    heal(world, &[A]);
+    world.run_for(secs(10.0));
+    cut_off(world, &[A]);
+    world.set_health(Health::Well);
+}
+
+/// Like a tool that drops annotations: `a` and `b` find the same record, without its note.
+fn remove_the_note(world: &mut World) {
+    world.act(A, Act::SilenceWatch);
+    world.act(B, Act::SilenceWatch);
+    world.edit(Edit::Duration(secs(1.0)));
+    world.edit(Edit::Duration(secs(600.0)));
+}
+
 /// `b` has just sent a takeover, which arrives 12 s later. `a` is cut off from everything.
 fn lapse_until_a_takeover_is_on_its_way(world: &mut World) {
     until_next_renewal(world);
@@ -127,22 +154,52 @@ fn a_member_that_sees_the_duration_edited_refuses() {
 #[test]
 fn a_write_that_comes_back_with_its_duration_edited_gives_no_grace() {
     among(&[graceful(15), usual()], 2, |world| {
-        weather(
-            world,
-            A,
-            Weather {
-                answers_lost: 1.0,
-                ..Weather::default()
-            },
-        );
-        until_next_renewal(world);
+        commit_unseen(world);
         world.edit(Edit::Duration(secs(1.0)));
-        world.set_health(Health::WritesFail);
-        heal(world, &[A]);
-        world.run_for(secs(10.0));
-        cut_off(world, &[A]);
-        world.set_health(Health::Well);
+        read_and_lose_touch(world);
         leads_after(world, &[B], 140.0..=140.2);
+    });
+}
+
+#[test]
+fn a_write_that_comes_back_without_its_note_gives_no_grace() {
+    among(&[graceful(15); 2], 2, |world| {
+        commit_unseen(world);
+        remove_the_note(world);
+        // A round is due by the time that it comes back.
+        cut_off(world, &[A]);
+        world.run_for(secs(5.0));
+        read_and_lose_touch(world);
+        leads_after(world, &[B], 0.0..=10.0);
+    });
+}
+
+#[test]
+fn a_promise_binds_on_a_record_that_has_lost_its_note() {
+    among(&[graceful(15); 2], 2, |world| {
+        until_next_renewal(world);
+        world.set_health(Health::WritesFail);
+        remove_the_note(world);
+        world.run_for(secs(5.0));
+        // From here on the member's news is older than the holder's, but of the same record.
+        cut_off(world, &[B]);
+        world.edit(Edit::Label);
+        read_and_lose_touch(world);
+        keeps_the_lead(world, 30.0);
+        heal(world, &[B]);
+        leads_after(world, &[B], 13.0..=26.0);
+    });
+}
+
+#[test]
+fn the_grace_counts_from_when_the_write_was_sent_however_late_it_comes_back() {
+    among(&[graceful(15), usual()], 2, |world| {
+        commit_unseen(world);
+        cut_off(world, &[A]);
+        world.run_for(secs(100.0));
+        // Reads have become rare by now.
+        (0..6).for_each(|_| read_and_lose_touch(world));
+        leads_after(world, &[B], 439.9..=440.2);
     });
 }
 
