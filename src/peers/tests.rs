@@ -68,7 +68,16 @@ fn fuzz_no_altered_message_verifies() {
         ..questions[1]
     };
     let replies = questions.map(|it| it.reply(keys.public, true));
-    let messages = [&questions[..], &replies, &[long]].concat();
+    let (challenge, wanted) = (9, Wanted::new(&[80, 81], 1));
+    let hop = [
+        Body::Hop { challenge, wanted },
+        Body::HopReply(Verdict::Full),
+    ];
+    let hop = hop.map(|body| Message {
+        body,
+        ..questions[0]
+    });
+    let messages = [&questions[..], &replies, &hop, &[long]].concat();
     let samples = Vec::from_iter(messages.iter().map(|it| it.sign(&keys)));
     let check = |mut stream: &[u8]| {
         let whole = Unverified::parse(stream).is_some();
