@@ -2,7 +2,7 @@
 //!
 //! Needs: kube-scheduler
 
-use rig::{LEASE, Request, Scheduler, Signal, secs, stays, wait};
+use rig::{LEASE, Request, Scheduler, secs, stays, wait};
 
 use crate::checks::{ONE_LEASE, first_write, keeps_the_lead};
 use crate::roster::{candidates, stored};
@@ -52,7 +52,7 @@ fn we_respect_client_gos_lease_and_take_its_release() {
     });
     assert_eq!(a.terminate(), Some(0));
 
-    scheduler.process().signal(Signal::TERM);
+    scheduler.make_it_release();
     patient.wait_to_lead();
     a.assert_quiet();
     patient.assert_quiet();
@@ -82,7 +82,7 @@ fn client_go_meets_no_conflict_from_the_roster_and_its_release_is_in_the_history
             .all(|it| it.status != Some(409))
     );
 
-    scheduler.process().signal(Signal::TERM);
+    scheduler.make_it_release();
     a.wait_to_lead();
     let change = stored(&rig, "history").pop().unwrap();
     assert_eq!(

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use std::{fs, io};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{ChildStderr, ChildStdout};
 
@@ -117,7 +118,13 @@ impl Process {
         let mut child = lock(&self.child);
         if matches!(child.try_wait(), Ok(None)) {
             self.journal.note(&self.name, format_args!("** {signal:?}"));
-            kill_process(Pid::from_child(&child), signal).expect("signal our own child");
+            let pid = Pid::from_child(&child);
+            kill_process(pid, signal).expect("signal our own child");
+            // On a busy machine its threads can run on for a while.
+            if signal == Signal::STOP {
+                let until = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+                retry_on_intr(|| waitid(WaitId::Pid(pid), until)).expect("wait for our own child");
+            }
         }
     }
 

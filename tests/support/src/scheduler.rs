@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::kubeconfig::Kubeconfig;
 use crate::rig::{bare_command, unique};
-use crate::{Process, Proxy, Request, Rig, tool, wait_for};
+use crate::{Process, Proxy, Request, Rig, Signal, tool, wait_for};
 
 /// Its timings are 15 s, 10 s and 2 s. It releases on SIGTERM, and exits when it loses the lead.
 pub struct Scheduler {
@@ -60,6 +60,13 @@ impl Scheduler {
 
     pub fn process(&self) -> &Process {
         &self.process
+    }
+
+    /// SIGTERM just after a renewal: one that is on its way would make the release fail.
+    #[track_caller]
+    pub fn make_it_release(&self) {
+        self.proxy.wait_for_commits(1);
+        self.process.signal(Signal::TERM);
     }
 
     /// It also carries the scheduler's other requests: see [`Request::is_for_lease`].
