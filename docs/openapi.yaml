@@ -5,10 +5,16 @@ info:
   description: >-
     The sidecar's HTTP API. A route's tags name the listeners that have it. Durations are written
     as 15s, 1m30s, 1.5s or 500ms, and a bare number is seconds. On any route, a wrong method is
-    405, a body over 16 KiB is 413 and a head over 16 KiB is 431.
+    405, a body over 16 KiB is 413 and a head over 16 KiB is 431. Every route but /readyz, /healthz,
+    /metrics, /leases, /, /health and /isLeader is also under /leases/{lease}, where an unknown
+    Lease is 404. With --leases, a route of one election is 400 without that, except that
+    /step-down gives up all and answers as /leases does.
   license: { name: Apache-2.0 }
 servers:
   - { url: "http://localhost:4040", description: "--listen" }
+  - url: "http://localhost:4040/leases/{lease}"
+    description: "--listen, for one Lease"
+    variables: { lease: { default: web } }
   - { url: "http://localhost:4041", description: "--probe-listen" }
 tags:
   - { name: listen, description: For the app. }
@@ -230,6 +236,22 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         default: { $ref: "#/components/responses/Stopping" }
 
+  /leases:
+    get:
+      operationId: getLeases
+      tags: [listen, probe-listen]
+      summary: The status of each Lease
+      responses:
+        "200":
+          description: In the order of --leases, or of the slots.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [leases]
+                properties: { leases: { type: array, items: { $ref: "#/components/schemas/Status" } } }
+        "400": { $ref: "#/components/responses/BadRequest" }
+
   /timings:
     get:
       operationId: getTimings
@@ -363,7 +385,7 @@ components:
     Status:
       type: object
       required: [name, is_leader, state, id, lease, address, fencing_token, fencing_token_str, expires_in_ms, trouble,
-        grace_remaining_ms, priority, eligible, ineligible_reason, serving, leader_serving]
+        grace_remaining_ms, priority, eligible, ineligible_reason, serving, leader_serving, slot]
       properties:
         name: { type: string, description: "The leader's id, or empty if none is known." }
         is_leader: { type: boolean }
@@ -372,6 +394,7 @@ components:
         state: { type: string, enum: [starting, follower, leader, unconfirmed, draining] }
         id: { type: string, description: This pod's id. }
         lease: { type: string, description: namespace/name }
+        slot: { type: integer, nullable: true, description: "With --slots, while is_leader." }
         address: { type: string, nullable: true, description: What the leader advertises. }
         fencing_token:
           { type: integer, format: int64, nullable: true, description: "While is_leader. Higher for each new leader." }
@@ -405,10 +428,11 @@ components:
                 - no_leader
                 - peer_unreachable
                 - waiting_out_grace
+                - slot_unfilled
             message: { type: string }
         priority: { type: integer, minimum: 0, maximum: 1000 }
         eligible: { type: boolean, description: Whether this pod would take a free Lease. }
-        ineligible_reason: { type: string, nullable: true, description: "stepped_down, app_unhealthy or priority_zero." }
+        ineligible_reason: { type: string, nullable: true, description: "stepped_down, app_unhealthy, priority_zero, other_slot or slots_unread." }
         command_failures:
           type: object
           description: Only once a wrapper's command has failed since the sidecar started.
@@ -441,6 +465,7 @@ components:
         fencing_token_str: { type: string }
         expires_in_ms: { type: integer, format: int64, description: Count it from when you sent the request. }
         draining: { type: boolean, description: A handover is waiting for this hold. }
+        slot: { type: integer, description: Only with --slots. }
     NoHold:
       type: object
       required: [error, max_ms]

@@ -84,8 +84,11 @@ impl Attachments {
         });
         let _ = start.await;
         let goes_on = timeout(TIME_TO_START, self.handle.ended()).await.is_err();
-        if goes_on && self.wrappers.lock().is_none() {
+        // A wrapper attaches to all slots at once.
+        let is_first = self.handle.settings.slot().is_none_or(|slot| slot == 0);
+        if goes_on && is_first && self.wrappers.lock().is_none() {
             warn!(
+                lease = self.handle.settings.lease_among_several(),
                 cause = Cause::AppUnhealthy.name(),
                 detail = if needs_supervisor {
                     NO_SERVER

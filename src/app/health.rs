@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use http::Method;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -20,7 +21,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub async fn keep(self, handle: Handle, eligibility: Eligibility) {
+    pub async fn keep(self, elections: Vec<(Handle, Eligibility)>) {
         let started = Instant::now();
         let (mut failures, mut has_passed, mut has_warned) = (0u32, false, false);
         let mut told = (Fitness::Doubtful, None);
@@ -55,10 +56,12 @@ impl Gate {
                 }
             };
             if verdict != told {
-                told = verdict.clone();
-                let all = eligibility.clone();
-                let order = handle.order(move |it, now| all.set(it, now, Part::App, verdict));
-                if order.await.is_err() {
+                told = verdict;
+                let orders = elections.iter().map(|(handle, all)| {
+                    let (all, verdict) = (all.clone(), told.clone());
+                    handle.order(move |it, now| all.set(it, now, Part::App, verdict))
+                });
+                if join_all(orders).await.iter().all(Result::is_err) {
                     return;
                 }
             }

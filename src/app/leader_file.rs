@@ -8,8 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tracing::{info, warn};
 
-use crate::election::{Moment, Role};
-use crate::sidecar::{Handle, Snapshot};
+use crate::election::Role;
+use crate::sidecar::Elections;
 use crate::util::{ConfigError, clock};
 
 #[derive(Clone)]
@@ -45,16 +45,15 @@ impl LeaderFile {
     }
 
     /// Ends after the election does, with the file removed.
-    pub async fn keep(self, handle: Handle) {
-        let mut snapshots = handle.snapshots();
+    pub async fn keep(self, elections: Elections) {
+        let mut steps = elections.steps();
         // The claim that the file tells of. The outer `None`: unknown, after a failure.
         let mut written = Some(None);
         loop {
-            let has_ended = snapshots.changed().await.is_err();
-            let claim = claim(&snapshots.borrow_and_update(), clock::now());
-            if written != Some(claim) {
-                let (file, handle) = (self.clone(), handle.clone());
-                let outcome = tokio::task::spawn_blocking(move || file.update(&handle)).await;
+            let has_ended = steps.next().await.is_none();
+            if written != Some(claim(&elections)) {
+                let (file, elections) = (self.clone(), elections.clone());
+                let outcome = tokio::task::spawn_blocking(move || file.update(&elections)).await;
                 let outcome = outcome.unwrap_or_else(|error| Err(error.into()));
                 match (&outcome, written) {
                     (Ok(_), None) => info!("the leader file works again"),
@@ -72,10 +71,14 @@ impl LeaderFile {
     }
 
     /// Gives the claim that the file now tells of.
-    fn update(&self, handle: &Handle) -> io::Result<Option<(Role, bool)>> {
+    fn update(&self, elections: &Elections) -> io::Result<Option<(Role, bool)>> {
         // The wall clock is read first, so a pause can only make the expiry early.
         let wall_ms = clock::wall().0 / 1000;
-        let snapshot = handle.snapshot().clone();
+        let snapshot = elections
+            .own()
+            .unwrap_or(elections.first())
+            .snapshot()
+            .clone();
         let status = snapshot.status(clock::now());
         let Some(left_ms) = status.expires_in_ms else {
             return remove(&self.path).map(|()| None);
@@ -98,8 +101,9 @@ impl LeaderFile {
 }
 
 /// With whether the pod serves.
-fn claim(snapshot: &Snapshot, now: Moment) -> Option<(Role, bool)> {
-    let role = snapshot.report.role;
+fn claim(elections: &Elections) -> Option<(Role, bool)> {
+    let snapshot = elections.own()?.snapshot();
+    let (role, now) = (snapshot.report.role, clock::now());
     (role.leading(now)).map(|_| (role, snapshot.serving(now).is_some()))
 }
 

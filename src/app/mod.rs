@@ -8,6 +8,7 @@ mod routes;
 mod server;
 mod webhook;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -16,9 +17,10 @@ use self::attachments::Attachments;
 use self::eligibility::Eligibility;
 pub use self::health::Gate;
 pub use self::leader_file::LeaderFile;
+use self::routes::Directory;
 use crate::election::Fitness;
 use crate::net::{Address, Limits, Listener, Url};
-use crate::sidecar::{Handle, Part};
+use crate::sidecar::{Elections, Part};
 use crate::util::ConfigError;
 
 const MOST_FOR_THE_APP: u64 = 512;
@@ -40,7 +42,6 @@ pub struct Settings {
 
 pub struct App {
     settings: Settings,
-    eligibility: Eligibility,
     pub api: Listener,
     pub probes: Listener,
 }
@@ -51,46 +52,52 @@ impl App {
         let api = Listener::bind_for("--listen", &settings.listen)?;
         let probes = Listener::bind_for("--probe-listen", &settings.probe_listen)?;
         (settings.leader_file.iter()).try_for_each(LeaderFile::prepare)?;
-        let url = settings.health.as_ref().map(|_| Part::App);
-        let checks = url
-            .into_iter()
-            .chain(settings.needs_wrapper.then_some(Part::Wrapper));
         Ok(Self {
-            eligibility: Eligibility::of(checks),
             settings,
             api,
             probes,
         })
     }
 
-    pub fn first_fitness(&self) -> Fitness {
-        self.eligibility.fitness()
+    /// Each election has its own, as wrappers attach to one.
+    fn eligibility(&self) -> Eligibility {
+        let url = self.settings.health.as_ref().map(|_| Part::App);
+        let wrapper = self.settings.needs_wrapper.then_some(Part::Wrapper);
+        Eligibility::of(url.into_iter().chain(wrapper))
     }
 
-    /// Gives what to wait for once the election has ended.
-    pub fn start(self, handle: Handle) -> impl Future<Output = ()> {
+    pub fn first_fitness(&self) -> Fitness {
+        self.eligibility().fitness()
+    }
+
+    /// Gives what to wait for once the elections have ended.
+    pub fn start(self, all: Elections) -> impl Future<Output = ()> {
+        let gated = Vec::from_iter(all.iter().map(|it| (it.clone(), self.eligibility())));
+        let attachments = gated.iter().cloned().map(|(handle, eligibility)| {
+            Attachments::start(handle, eligibility, self.settings.needs_supervisor)
+        });
+        let directory = Directory::new(attachments.collect());
         // With the peer port, the listeners leave at least 5/16 of the process's descriptors alone.
-        let attachments = Attachments::start(
-            handle.clone(),
-            self.eligibility.clone(),
-            self.settings.needs_supervisor,
-        );
         let api = (self.api).serve(
-            routes::for_app(&handle, attachments),
+            routes::for_app(directory.clone()),
             Limits::share(MOST_FOR_THE_APP, 2, true),
         );
         (self.probes).serve(
-            routes::for_probes(&handle),
+            routes::for_probes(directory),
             Limits::share(MOST_FOR_PROBES, 8, false),
         );
         if let Some(gate) = self.settings.health {
-            tokio::spawn(gate.keep(handle.clone(), self.eligibility));
+            tokio::spawn(gate.keep(gated));
         }
         // These end by themselves, once they have told of the election's end.
-        let file = (self.settings.leader_file).map(|it| tokio::spawn(it.keep(handle.clone())));
-        let webhook = (self.settings.webhook).map(|url| tokio::spawn(webhook::keep(url, handle)));
+        let file = (self.settings.leader_file).map(|it| tokio::spawn(it.keep(all.clone())));
+        let mut tellers = Vec::from_iter(file);
+        if let Some(url) = self.settings.webhook.map(Arc::new) {
+            let keep = |one| tokio::spawn(webhook::keep(url.clone(), one));
+            tellers.extend(all.split().into_iter().map(keep));
+        }
         let wind_up = async move {
-            join_all(file.into_iter().chain(webhook)).await;
+            join_all(tellers).await;
             api.all_answered().await;
         };
         async { drop(tokio::time::timeout(LONGEST_WIND_UP, wind_up).await) }

@@ -1,5 +1,6 @@
 //! `--webhook`: the status by POST on each change, one at a time and in order.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -9,7 +10,7 @@ use tower::BoxError;
 use tracing::{info, warn};
 
 use crate::net::{Url, within};
-use crate::sidecar::Handle;
+use crate::sidecar::Elections;
 use crate::status::Status;
 
 const LONGEST_CALL: Duration = Duration::from_secs(5);
@@ -17,15 +18,15 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Ends after the election does, when all is delivered or one more try has failed.
-pub async fn keep(url: Url, handle: Handle) {
-    let mut feed = handle.status_feed();
+pub async fn keep(url: Arc<Url>, elections: Elections) {
+    let mut feed = elections.status_feed();
     // A call that failed may still have been acted on.
     let mut may_think_it_leads = false;
     while let Some(mut status) = feed.next().await {
         let (mut pause, mut has_warned, mut is_last_try) = (FIRST_PAUSE, false, false);
         loop {
             may_think_it_leads |= status.is_leader;
-            let Err(detail) = within(LONGEST_CALL, post(&url, &status, &handle)).await else {
+            let Err(detail) = within(LONGEST_CALL, post(&url, &status, &elections)).await else {
                 break;
             };
             if is_last_try {
@@ -34,7 +35,7 @@ pub async fn keep(url: Url, handle: Handle) {
             if pause == LONGEST_PAUSE && !std::mem::replace(&mut has_warned, true) {
                 warn!(url = url.to_string(), detail, "the webhook fails");
             }
-            is_last_try = timeout(pause, handle.ended()).await.is_ok();
+            is_last_try = timeout(pause, elections.ended()).await.is_ok();
             pause = LONGEST_PAUSE.min(pause * 2);
 
             // Skips what is out of date, but never a loss of the lead.
@@ -44,7 +45,7 @@ pub async fn keep(url: Url, handle: Handle) {
                 status = newer;
             }
             // For its expiry, which counts from now.
-            let present = handle.status();
+            let present = elections.status();
             if present.same_standing(&status) {
                 status = present;
             }
@@ -56,10 +57,10 @@ pub async fn keep(url: Url, handle: Handle) {
     }
 }
 
-async fn post(url: &Url, status: &Status, handle: &Handle) -> Result<(), BoxError> {
+async fn post(url: &Url, status: &Status, elections: &Elections) -> Result<(), BoxError> {
     // That can take seconds.
     let sender = url.connect().await?;
-    if status.is_leader && !handle.status().same_standing(status) {
+    if status.is_leader && !elections.status().same_standing(status) {
         return Err("it was out of date by the time that it could be sent".into());
     }
     let answer = url.send(sender, Method::POST, serde_json::to_vec(status)?);

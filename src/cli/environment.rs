@@ -11,8 +11,9 @@ use crate::util::text::reveal;
 use crate::util::{ConfigError, names};
 
 /// Flags that a user may expect to add up, and whether their values are safe to show.
-const SINGLE_FLAGS: [(&str, bool); 8] = [
+const SINGLE_FLAGS: [(&str, bool); 9] = [
     ("lease", true),
+    ("leases", true),
     ("namespace", true),
     ("priority", true),
     ("service", true),

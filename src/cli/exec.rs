@@ -8,7 +8,6 @@ use clap::Args;
 use super::Exit;
 use super::flags::{ClientFlags, LogFlags};
 use crate::util::{duration, logging};
-use crate::wrapper::client::SidecarClient;
 use crate::wrapper::{exec, relay};
 
 #[derive(Args)]
@@ -21,7 +20,8 @@ pub struct Flags {
     #[arg(value_parser = duration::parse, allow_hyphen_values = true)]
     stop_timeout: Duration,
 
-    /// The command and its arguments. It finds its token in LEASEHOLD_FENCING_TOKEN
+    /// The command and its arguments. It finds its token in LEASEHOLD_FENCING_TOKEN, and with
+    /// --slots its slot in LEASEHOLD_SLOT
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 
@@ -35,7 +35,7 @@ pub async fn run(flags: Flags) -> Exit {
     }
     let _log = logging::start(flags.log.into())?;
     let settings = exec::Settings {
-        sidecar: SidecarClient::new(flags.client.sidecar),
+        sidecar: flags.client.client(),
         stop_timeout: flags.stop_timeout,
         command: flags.command,
     };

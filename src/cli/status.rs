@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use clap::Args;
-use http::Method;
+use serde_json::json;
 
 use super::flags::ClientFlags;
-use super::print;
+use super::{USAGE_ERROR, print, remark};
 use crate::status::Status;
 use crate::util::duration::show;
 use crate::util::text::clip;
-use crate::wrapper::client::{PATIENCE, SidecarClient};
+use crate::wrapper::client::PATIENCE;
 
 pub(super) const NO_ANSWER: u8 = 3;
 
@@ -25,13 +25,26 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> u8 {
-    let sidecar = SidecarClient::new(flags.client.sidecar);
-    let mut status: Status<String> = match sidecar.ask(Method::GET, "/leader", PATIENCE).await {
-        Ok(status) => status,
+    let mut all = match flags.client.client().statuses(PATIENCE).await {
+        Ok(all) => all,
         Err(error) => {
             eprintln!("error: {error}");
-            return NO_ANSWER;
+            return if error.is_wrong_choice() {
+                USAGE_ERROR
+            } else {
+                NO_ANSWER
+            };
         }
+    };
+    let [status] = &mut *all else {
+        print(&match flags.json {
+            true => json!({ "leases": all }).to_string(),
+            false => describe_all(&all),
+        });
+        remark(
+            "The sidecar has several Leases. For an exit status that tells who leads, name one with '--lease'.",
+        );
+        return USAGE_ERROR;
     };
     // 0.1.0 does not send it.
     status.fencing_token_str = status.fencing_token.map(|token| token.to_string());
@@ -39,14 +52,18 @@ pub async fn run(flags: Flags) -> u8 {
         (status.serving, status.leader_serving) = (status.is_leader, !status.name.is_empty());
     }
     if flags.json {
-        print(&serde_json::to_string(&status).unwrap_or_default());
+        print(&serde_json::to_string(status).unwrap_or_default());
     } else {
-        print(&describe(&status));
+        print(&describe(status));
     }
     u8::from(!status.is_leader)
 }
 
-pub(super) fn describe(status: &Status<String>) -> String {
+pub(super) fn describe_all(all: &[Status<String>]) -> String {
+    Vec::from_iter(all.iter().map(describe)).join("\n\n")
+}
+
+fn describe(status: &Status<String>) -> String {
     let leader = match status.name.as_str() {
         "" => "none known",
         name => name,
@@ -64,6 +81,7 @@ pub(super) fn describe(status: &Status<String>) -> String {
         ),
         ("id", Some(status.id.clone())),
         ("lease", Some(status.lease.clone())),
+        ("slot", status.slot.map(|it| it.to_string())),
         ("leader", Some(leader.to_owned())),
         ("address", status.address.clone()),
         ("fencing token", token),

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use clap::Args;
+use futures_util::future::join_all;
 use http::Method;
+use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
 use super::flags::ClientFlags;
-use super::status::{NO_ANSWER, describe};
+use super::status::{NO_ANSWER, describe_all};
 use super::{print, remark};
-use crate::status::{Candidates, State, Status};
+use crate::status::{Candidates, State, Status, Statuses};
 use crate::util::text::reveal;
 use crate::util::{duration, names};
 use crate::wrapper::client::{CallError, PATIENCE, RETRY, SidecarClient};
@@ -39,20 +41,33 @@ fn pause(text: &str) -> Result<String, String> {
 pub async fn run(flags: Flags) -> u8 {
     let outcome = step_down(flags).await;
     match outcome.inspect_err(|error| eprintln!("error: {error}")) {
-        Ok(status) => print(&describe(&status)),
+        Ok(statuses) => print(&describe_all(&statuses)),
         Err(CallError::Refused(..)) => return REFUSED,
         Err(CallError::NoAnswer(..)) => return NO_ANSWER,
     }
     0
 }
 
-async fn step_down(flags: Flags) -> Result<Status<String>, CallError> {
-    let sidecar = SidecarClient::new(flags.client.sidecar);
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Answer {
+    One(Box<Status<String>>),
+    Several(Statuses<String>),
+}
+
+async fn step_down(flags: Flags) -> Result<Vec<Status<String>>, CallError> {
+    let sidecar = flags.client.client();
     let timings = sidecar.timings().await?;
     let limit = timings.drain_timeout + timings.two_periods() + PATIENCE;
-    let before: Option<Status<String>> = sidecar.ask(Method::GET, "/leader", BRIEFLY).await.ok();
-    if let Some((to, before)) = flags.to.as_ref().zip(before.as_ref())
-        && let Some(doubt) = doubt(&sidecar, before, to).await
+    let before = sidecar.statuses(BRIEFLY).await.unwrap_or_default();
+    // Afterwards the plain routes no longer tell of a slot.
+    let about = |status: &Status<String>| match before.len() > 1 || status.slot.is_some() {
+        true => sidecar.about(status),
+        false => sidecar.clone(),
+    };
+    let example = before.iter().find(|it| holds(it)).or(before.first());
+    if let Some((to, before)) = flags.to.as_ref().zip(example)
+        && let Some(doubt) = doubt(&about(before), before, to).await
     {
         remark(&format!("warning: --to {}: {doubt}", reveal(to)));
     }
@@ -60,13 +75,24 @@ async fn step_down(flags: Flags) -> Result<Status<String>, CallError> {
         .extend_pairs(flags.pause.map(|pause| ("for", pause)))
         .extend_pairs(flags.to.map(|id| ("to", id)))
         .finish();
-    let target = format!("/step-down?{query}");
-    let after: Status<String> = sidecar.ask(Method::POST, &target, limit).await?;
-    if !before.as_ref().is_some_and(holds) || after.trouble.is_some() {
-        return Ok(after);
-    }
-    let next = timeout(BRIEFLY, successor(&sidecar, &after.id)).await;
-    Ok(next.ok().flatten().unwrap_or(after))
+    let after = match sidecar
+        .ask(Method::POST, &format!("/step-down?{query}"), limit)
+        .await?
+    {
+        Answer::One(status) => vec![*status],
+        Answer::Several(all) => all.leases,
+    };
+    let with_successor = async |(index, after): (usize, Status<String>)| {
+        let Some(held) = before
+            .get(index)
+            .filter(|it| holds(it) && after.trouble.is_none())
+        else {
+            return after;
+        };
+        let next = timeout(BRIEFLY, successor(&about(held), &after.id)).await;
+        next.ok().flatten().unwrap_or(after)
+    };
+    Ok(join_all(after.into_iter().enumerate().map(with_successor)).await)
 }
 
 fn holds(status: &Status<String>) -> bool {

@@ -8,7 +8,6 @@ use clap::Args;
 use super::Exit;
 use super::flags::{ClientFlags, LogFlags};
 use crate::util::{duration, logging};
-use crate::wrapper::client::SidecarClient;
 use crate::wrapper::{relay, supervise};
 
 const HOOKS: &str = "\
@@ -73,7 +72,7 @@ pub async fn run(flags: Flags) -> Exit {
     }
     let _log = logging::start(flags.log.into())?;
     let settings = supervise::Settings {
-        sidecar: SidecarClient::new(flags.client.sidecar),
+        sidecar: flags.client.client(),
         promote: flags.promote,
         demote: flags.demote,
         follow: flags.follow,

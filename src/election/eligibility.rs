@@ -9,6 +9,8 @@ pub enum Ineligibility {
     AppUnhealthy,
     /// It is pausing after a handover, or it exits.
     SteppedDown,
+    OtherSlot,
+    SlotsUnread,
 }
 
 impl Ineligibility {
@@ -17,6 +19,8 @@ impl Ineligibility {
             Self::PriorityZero => "priority_zero",
             Self::AppUnhealthy => "app_unhealthy",
             Self::SteppedDown => "stepped_down",
+            Self::OtherSlot => "other_slot",
+            Self::SlotsUnread => "slots_unread",
         }
     }
 }
@@ -24,8 +28,8 @@ impl Ineligibility {
 impl Election {
     /// From when we want the lead.
     pub(super) fn stands_from(&self) -> Moment {
-        match self.fitness {
-            Fitness::Fit if self.priority() > 0 => self.paused_until,
+        match (self.fitness, self.siblings.advice.bar) {
+            (Fitness::Fit, None) if self.priority() > 0 => self.paused_until,
             _ => Moment::NEVER,
         }
     }
@@ -33,7 +37,8 @@ impl Election {
     /// Unlike one that merely does not stand, such a candidate gives up a record of its own.
     pub(super) fn must_not_lead(&self, now: Moment) -> bool {
         let is_out = self.fitness == Fitness::Unfit || self.priority() == 0;
-        is_out || now < self.paused_until || self.supervision.disowns
+        let is_disowned = self.supervision.disowns || self.siblings.advice.has_other_slot;
+        is_out || now < self.paused_until || is_disowned
     }
 
     pub(super) fn ineligibility(&self, now: Moment) -> Option<Ineligibility> {
@@ -43,8 +48,10 @@ impl Election {
             Some(Ineligibility::PriorityZero)
         } else if self.fitness != Fitness::Fit {
             Some(Ineligibility::AppUnhealthy)
+        } else if pauses || self.state.is_exiting() {
+            Some(Ineligibility::SteppedDown)
         } else {
-            (pauses || self.state.is_exiting()).then_some(Ineligibility::SteppedDown)
+            self.siblings.advice.bar
         }
     }
 }

@@ -5,8 +5,8 @@
 //! exceptions, such as a candidate that finds the Lease missing and cannot know of the leader.
 //!
 //! For why it is safe, read `record`, `role`, `writes`, `in_flight`, `news`, `watch`, `plan`,
-//! `step`, `handover` and `holds`. The rest of it holds without `roster/`, `grace/` and
-//! `supervision`.
+//! `step`, `handover` and `holds`. The rest of it holds without `roster/`, `grace/`,
+//! `siblings/` and `supervision`.
 
 mod answers;
 mod candidate;
@@ -25,6 +25,7 @@ mod record;
 mod report;
 mod role;
 mod roster;
+mod siblings;
 mod step;
 mod supervision;
 mod takeover;
@@ -45,6 +46,7 @@ pub use report::{Report, Rival};
 pub use role::Role;
 pub use roster::{ANYONE, Change, Entry, Key, MOST_CHANGES, MOST_ENTRIES, Peer, line, place};
 pub use roster::{HIGHEST_PRIORITY, Priority, USUAL_PRIORITY};
+pub use siblings::{Advice, MOST_ELECTIONS, Position, Sharing, Siblings};
 pub use time::{Moment, Stamp, Timings};
 pub use view::Rewind;
 
@@ -88,6 +90,7 @@ pub struct Election {
     roster: roster::Roster,
     grace: grace::Grace,
     supervision: supervision::Supervision,
+    siblings: siblings::Advised,
 }
 
 impl Election {
@@ -115,6 +118,7 @@ impl Election {
             roster: Default::default(),
             grace: Default::default(),
             supervision: Default::default(),
+            siblings: Default::default(),
         }
     }
 

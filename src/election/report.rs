@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::view::{Access, View};
 use super::{
-    Change, Election, Entry, GraceReport, Ineligibility, Moment, Priority, Rewind, Role, Spec,
+    Advice, Change, Election, Entry, GraceReport, Ineligibility, Moment, Priority, Rewind, Role,
+    Spec,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +51,9 @@ pub struct Report {
     pub refused_switchover: Option<Arc<str>>,
 
     pub grace: GraceReport,
+    pub advice: Advice,
+    /// We hold the Lease, or are still giving it up.
+    pub is_holder: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -89,12 +93,14 @@ impl Election {
             awaits_listing: self.awaits_listing(now).is_some(),
             nobody_stands: now >= self.long_vacant_at()
                 && self.ineligibility(now).is_some()
-                && self.others_in_line().next().is_none(),
+                && (self.siblings.advice.is_slot() || self.others_in_line().next().is_none()),
             priority: self.priority(),
             ineligible: self.ineligibility(now),
             takeover: self.our_takeover(),
             refused_switchover: self.refused_switchover(),
             grace: self.grace_report(now),
+            advice: self.siblings.advice.clone(),
+            is_holder: has_tenure || self.state.handover().is_some() && self.record_is_ours(),
         }
     }
 

@@ -25,9 +25,10 @@ enum Timer {
     Leaderless,
     ReadyUnlisted,
     GraceReport,
+    SlotIsLeft,
 }
 
-const TIMERS: [Timer; 15] = [
+const TIMERS: [Timer; 16] = [
     Timer::Attempt,
     Timer::Probe,
     Timer::DropRequest,
@@ -43,6 +44,7 @@ const TIMERS: [Timer; 15] = [
     Timer::Leaderless,
     Timer::ReadyUnlisted,
     Timer::GraceReport,
+    Timer::SlotIsLeft,
 ];
 
 impl Election {
@@ -129,6 +131,7 @@ impl Election {
             Timer::Leaderless => once(self.leaderless_at()),
             Timer::ReadyUnlisted => self.awaits_listing(now).unwrap_or(Moment::NEVER),
             Timer::GraceReport => self.next_change_of_grace_report(now),
+            Timer::SlotIsLeft => once(self.slot_is_left_at()),
         }
     }
 

@@ -14,6 +14,7 @@ mod vacancy;
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use self::events::Recorder;
@@ -24,7 +25,7 @@ use self::pod::Pod;
 use self::reconcile::follow;
 use self::service::ServiceReconciler;
 use crate::cluster::Client;
-use crate::sidecar::{Handle, Part};
+use crate::sidecar::{Elections, Handle, Part};
 
 /// After the release, the withdrawal, the label and the last event together get one retry period,
 /// within these bounds.
@@ -39,17 +40,29 @@ pub struct Settings {
 }
 
 /// Gives what to wait for once the election has ended.
-pub fn start(settings: Settings, client: Client, handle: Handle) -> impl Future<Output = ()> {
-    let (throttle, pod, mut tasks) = (
-        Throttle::new(client, handle.clone()),
-        settings.pod,
-        Vec::new(),
-    );
-    if let Some(name) = settings.service {
+pub fn start(
+    settings: Settings,
+    client: Client,
+    all: &Elections,
+) -> impl Future<Output = ()> + use<> {
+    let each = all
+        .iter()
+        .map(|it| start_one(&settings, client.clone(), it.clone()));
+    join_all(each).map(drop)
+}
+
+fn start_one(
+    settings: &Settings,
+    client: Client,
+    handle: Handle,
+) -> impl Future<Output = ()> + use<> {
+    let throttle = Throttle::new(client, handle.clone());
+    let (pod, mut tasks) = (settings.pod.clone(), Vec::new());
+    if let Some(name) = settings.service.clone() {
         let service = ServiceReconciler::new(name, pod.clone(), &throttle);
         tasks.push(tokio::spawn(follow(service, Part::Service, handle.clone())));
     }
-    if let Some(key) = settings.label {
+    if let Some(key) = settings.label.clone() {
         let label = LabelReconciler::new(key, pod.clone(), &throttle);
         tasks.push(tokio::spawn(follow(label, Part::Label, handle.clone())));
     }

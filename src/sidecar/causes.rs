@@ -30,7 +30,13 @@ pub fn no_leader(timings: &Timings) -> Trouble {
     ))
 }
 
-pub fn nobody_stands() -> Trouble {
+pub fn nobody_stands(settings: &Settings) -> Trouble {
+    if let Some((slot, group)) = settings.slot().zip(settings.group.as_ref()) {
+        return Cause::SlotUnfilled.because(format!(
+            "slot {slot} is free, as fewer than {} pods are eligible; add pods, lower --slots, or see why the others are not",
+            group.size
+        ));
+    }
     Cause::NoLeader.because(
         "nobody leads, and no listed candidate is eligible: `leasehold status` on each says why, \
          and `leasehold step-down --for 0s` ends a pause",

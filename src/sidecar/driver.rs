@@ -17,7 +17,7 @@ use super::snapshot::{Settings, Snapshot};
 use super::status_feed::History;
 use super::transitions::{Tracker, Transition};
 use crate::cluster::{Client, Credentials, Leases};
-use crate::election::{Election, Fitness, Input, Moment, Role, Stamp};
+use crate::election::{Election, Fitness, Input, Moment, Role, Siblings, Stamp};
 use crate::peers::{Asker, KeyPair};
 use crate::util::clock::{self, Alarm};
 use crate::util::random_seed;
@@ -35,6 +35,8 @@ pub struct Driver {
     requests: Requests,
     /// With a peer port.
     asker: Option<Asker>,
+    /// With this election's place among them.
+    siblings: Option<(watch::Sender<Siblings>, usize)>,
     diagnosis: Diagnosis,
     tracker: Tracker,
 
@@ -50,9 +52,15 @@ impl Driver {
         settings: Settings,
         credentials: Credentials,
         keys: Option<KeyPair>,
+        siblings: Option<watch::Sender<Siblings>>,
         fitness: Fitness,
     ) -> io::Result<(Self, Handle)> {
-        let Settings { me, lease, timings } = settings.clone();
+        let Settings {
+            me,
+            lease,
+            timings,
+            group,
+        } = settings.clone();
         let (settings, now) = (Arc::new(settings), clock::now());
         let asker = keys.map(|it| Asker::new(lease.to_string(), me.identity.clone(), it, timings));
         let election = Election::new(me, timings, fitness, now, random_seed());
@@ -72,10 +80,11 @@ impl Driver {
             diagnosis: Diagnosis::new(Causes::new(&settings, &credentials)),
             requests: Requests::new(Leases::new(Client::new(credentials), lease)),
             asker,
+            siblings: siblings.zip(group.map(|it| it.index)),
             tracker: Tracker::default(),
             history: watch::Sender::default(),
             transitions: broadcast::Sender::new(MOST_KEPT_TRANSITIONS),
-            log: Log::default(),
+            log: Log::new(settings.lease_among_several()),
             metrics: Arc::new(Metrics::new(&settings).map_err(io::Error::other)?),
             settings,
         };
@@ -91,14 +100,18 @@ impl Driver {
     }
 
     pub async fn run(mut self) {
+        let mut news = self.siblings.as_ref().map(|(all, _)| all.subscribe());
+        self.take_advice(clock::now());
         let mut wake = self.advance(clock::now());
         while self.controls.election.role() != Role::Stopped {
             let from_peer = async { self.asker.as_mut()?.next_reply().await };
+            let from_sibling = async { news.as_mut()?.changed().await.ok() };
             let (arrival, order) = tokio::select! {
                 biased;
                 Some(arrival) = self.requests.arrivals.recv() => (Some(arrival), None),
                 Some(reply) = from_peer => (Some((Input::Reply(reply), None)), None),
                 Some(order) = self.orders.recv() => (None, Some(order)),
+                Some(()) = from_sibling => (None, None),
                 rang = self.alarm.sleep_until(wake) => match rang {
                     Ok(()) => (None, None),
                     Err(error) => return tracing::error!(
@@ -106,7 +119,9 @@ impl Driver {
                     ),
                 },
             };
+            // Nothing is awaited from here to the end of the step, so no sibling runs meanwhile.
             let now = clock::now();
+            self.take_advice(now);
             if now >= wake {
                 self.catch_up(now);
             }
@@ -118,6 +133,12 @@ impl Driver {
             let reply = order.map(|order| order(&mut self.controls, now));
             wake = self.advance(now);
             reply.into_iter().for_each(|reply| reply());
+        }
+    }
+
+    fn take_advice(&mut self, now: Moment) {
+        if let Some((siblings, index)) = &self.siblings {
+            (self.controls.election).advise(now, siblings.borrow().advice(*index));
         }
     }
 
@@ -134,6 +155,9 @@ impl Driver {
 
     fn advance(&mut self, now: Moment) -> Moment {
         let step = self.controls.election.advance(now, clock::wall());
+        if let Some((siblings, index)) = &self.siblings {
+            siblings.send_if_modified(|all| all.post(*index, self.controls.election.position(now)));
+        }
         for id in step.cancel {
             let outcome = self.requests.cancel(now, id);
             self.note(outcome);
@@ -168,7 +192,7 @@ impl Driver {
             .or_else(|| grace::waiting_out(&report.grace, &self.settings.lease, now))
             .or_else(|| self.controls.trouble())
             .or_else(|| grace::peer_unreachable(&report.grace))
-            .or_else(|| report.nobody_stands.then(nobody_stands))
+            .or_else(|| report.nobody_stands.then(|| nobody_stands(&self.settings)))
             .or_else(|| (report.leaderless_since).map(|_| no_leader(&self.settings.timings)));
         let snapshot = Snapshot {
             settings: self.settings.clone(),

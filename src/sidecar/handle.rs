@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::controls::Controls;
@@ -72,9 +73,9 @@ impl Handle {
         self.transitions.resubscribe()
     }
 
-    pub fn metrics(&self) -> String {
+    pub(super) fn gather_metrics(&self) -> Vec<MetricFamily> {
         let snapshot = self.snapshot().clone();
-        self.metrics.render(&snapshot, clock::now())
+        self.metrics.gather(&snapshot, clock::now())
     }
 
     /// For a part that is not always there.
@@ -169,6 +170,7 @@ mod tests {
                 name: "web".into(),
             },
             timings: Timings::for_duration(Duration::from_secs(15)),
+            group: None,
         });
         let (orders, inbox) = mpsc::channel(1);
         let snapshot = Snapshot {

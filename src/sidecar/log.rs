@@ -16,6 +16,8 @@ const ERROR_REPEAT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
 pub struct Log {
+    /// `None` unless the process has several.
+    lease: Option<String>,
     last_error: Option<(Cause, Moment)>,
     refused_since: Option<Moment>,
     last_refusal: Moment,
@@ -24,7 +26,15 @@ pub struct Log {
 }
 
 impl Log {
+    pub fn new(lease: Option<String>) -> Self {
+        Self {
+            lease,
+            ..Self::default()
+        }
+    }
+
     pub fn transition(&mut self, transition: &Transition) {
+        let lease = self.lease.as_deref();
         match transition {
             Transition::BecameLeader {
                 token,
@@ -38,26 +48,43 @@ impl Log {
                     .map(clip);
                 let reason = takeover.as_ref().map(|change| clip(&change.reason));
                 info!(
+                    lease,
                     fencing_token = token,
-                    fencing_token_str, resumed, predecessor, reason, "became leader"
+                    fencing_token_str,
+                    resumed,
+                    predecessor,
+                    reason,
+                    "became leader"
                 )
             }
-            Transition::Following(name) => info!(leader = name, "following"),
-            Transition::CommandFailed(Some(status)) => warn!(status, "the command failed"),
-            Transition::CommandFailed(None) => warn!("the command's wrapper died"),
-            Transition::SteppedDown(reason) => info!(reason = reason.name(), "stepped down"),
-            Transition::HandedOver(Ending::Released) => info!("released the Lease"),
-            Transition::HandedOver(Ending::Succeeded) => info!("another pod holds the Lease now"),
+            Transition::Following(name) => info!(lease, leader = name, "following"),
+            Transition::CommandFailed(Some(status)) => warn!(lease, status, "the command failed"),
+            Transition::CommandFailed(None) => warn!(lease, "the command's wrapper died"),
+            Transition::SteppedDown(reason) => info!(lease, reason = reason.name(), "stepped down"),
+            Transition::HandedOver(Ending::Released) => info!(lease, "released the Lease"),
+            Transition::HandedOver(Ending::Succeeded) => {
+                info!(lease, "another pod holds the Lease now")
+            }
             Transition::HandedOver(Ending::Unconfirmed) => {
-                info!("no release was confirmed, so the Lease may have to expire")
+                info!(
+                    lease,
+                    "no release was confirmed, so the Lease may have to expire"
+                )
             }
             Transition::AtRisk(left, Trouble { cause, message }) => {
                 let (cause, expires_in_ms) = (cause.name(), millis(*left));
-                warn!(cause, expires_in_ms, detail = message, "claim at risk");
+                warn!(
+                    lease,
+                    cause,
+                    expires_in_ms,
+                    detail = message,
+                    "claim at risk"
+                );
             }
             Transition::RestsOnPeers(left, Trouble { cause, message }) => {
                 let (cause, grace_remaining_ms) = (cause.name(), millis(*left));
                 warn!(
+                    lease,
                     cause,
                     grace_remaining_ms,
                     detail = message,
@@ -66,26 +93,27 @@ impl Log {
             }
             Transition::Lost(loss) => {
                 let (cause, detail) = loss.cause_and_detail();
-                warn!(cause, detail, "lost the lead");
+                warn!(lease, cause, detail, "lost the lead");
             }
             Transition::Warning(headline, Trouble { cause, message }) => {
-                warn!(cause = cause.name(), detail = message, "{headline}");
+                warn!(lease, cause = cause.name(), detail = message, "{headline}");
             }
             Transition::RefusedSwitchover(to) => {
                 warn!(
-                    to,
-                    "refused a switchover: no other eligible candidate has that id"
+                    lease,
+                    to, "refused a switchover: no other eligible candidate has that id"
                 )
             }
             Transition::Vacant => {}
             // `review` tells of it, as a warning or as an error.
             Transition::CannotTakePart => self.untold_outage = true,
-            Transition::Recovered(outage) => info!(outage_ms = millis(*outage), "recovered"),
+            Transition::Recovered(outage) => info!(lease, outage_ms = millis(*outage), "recovered"),
         }
     }
 
     /// Tells of lasting conditions.
     pub fn review(&mut self, snapshot: &Snapshot, now: Moment) {
+        let lease = self.lease.as_deref();
         // A token that is being replaced, a Role that is being applied and an API server that has
         // not loaded its Roles yet all refuse for a moment, the last at the end of a longer outage.
         let trouble = snapshot.trouble.as_ref();
@@ -102,23 +130,28 @@ impl Log {
             if needs_a_person && !self.last_error.is_some_and(was_told) {
                 self.last_error = Some((trouble.cause, now));
                 error!(
-                    cause,
-                    detail, "the election cannot go on until this is fixed"
+                    lease,
+                    cause, detail, "the election cannot go on until this is fixed"
                 );
             } else if warns && !needs_a_person {
-                warn!(cause, detail, "cannot take part in the election");
+                warn!(lease, cause, detail, "cannot take part in the election");
             }
         }
         if snapshot.report.watch_forbidden && !std::mem::replace(&mut self.told_of_polling, true) {
-            info!("polling, as the Role lacks the watch verb; with it, handovers are faster");
+            info!(
+                lease,
+                "polling, as the Role lacks the watch verb; with it, handovers are faster"
+            );
         }
     }
 
     pub fn request(&mut self, outcome: &Outcome) {
+        let lease = self.lease.as_deref();
         if let Some(Failure::Refused(_) | Failure::Credentials(_)) = outcome.failure {
             self.last_refusal = outcome.ended;
         }
         debug!(
+            lease,
             verb = outcome.verb.name(),
             took_ms = millis(outcome.took()),
             conflict = outcome.conflict,

@@ -1,6 +1,9 @@
 //! `/metrics`. Every label's values come from a fixed list.
 
+use std::collections::{BTreeMap, HashMap};
+
 use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
 use prometheus::{
     Counter, Gauge, GaugeVec, HistogramVec, IntCounter, IntCounterVec, Registry, Result,
     TextEncoder, histogram_opts, opts,
@@ -43,16 +46,23 @@ pub struct Metrics {
 impl Metrics {
     #[rustfmt::skip]
     pub fn new(settings: &Settings) -> Result<Self> {
-        let all = Registry::new();
+        let label = settings.lease_among_several().map(|lease| HashMap::from([("lease".into(), lease)]));
+        let all = Registry::new_custom(None, label.clone())?;
         let counter = |name, help| register(&all, IntCounter::new(name, help)?);
         let counters = |name, labels: &[_], help| register(&all, IntCounterVec::new(opts!(name, help), labels)?);
         let gauge = |name, help| register(&all, Gauge::new(name, help)?);
         let gauges = |name, labels: &[_], help| register(&all, GaugeVec::new(opts!(name, help), labels)?);
         let latency = histogram_opts!("leasehold_request_duration_seconds", "Time until the API server answered.");
 
-        gauges("leasehold_build_info", &["version", "lease"], "The version, and the Lease as namespace/name.")?
-            .with_label_values(&[env!("CARGO_PKG_VERSION"), &settings.lease.to_string()])
-            .set(1.0);
+        let mut build = opts!("leasehold_build_info", "The version, and the Lease as namespace/name.")
+            .const_label("version", env!("CARGO_PKG_VERSION"));
+        if label.is_none() {
+            build = build.const_label("lease", settings.lease.to_string());
+        }
+        register(&all, Gauge::with_opts(build)?)?.set(1.0);
+        if let Some(slot) = settings.slot() {
+            gauge("leasehold_slot", "The number of the slot that this Lease is.")?.set(slot as f64);
+        }
         gauge("leasehold_renew_deadline_seconds", "The length of a fresh claim.")?
             .set(settings.timings.renew_deadline.as_secs_f64());
         let metrics = Self {
@@ -117,7 +127,7 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, snapshot: &Snapshot, now: Moment) -> String {
+    pub fn gather(&self, snapshot: &Snapshot, now: Moment) -> Vec<MetricFamily> {
         let set = |all: &GaugeVec, label, on: bool| all.with_label_values(&[label]).set(on.into());
         let status = snapshot.status(now);
         set(
@@ -146,11 +156,20 @@ impl Metrics {
         let known = snapshot.candidates(now);
         self.candidates.set(known.candidates.len() as f64);
         self.successors.set(known.successors().count() as f64);
-
-        let families = of_process().map(|it| [self.registry.gather(), it.gather()].concat());
-        let text = families.and_then(|families| TextEncoder::new().encode_to_string(&families));
-        text.unwrap_or_else(|error| format!("# {error}\n"))
+        self.registry.gather()
     }
+}
+
+/// The format wants all series of one name together.
+pub fn render(of_elections: impl Iterator<Item = MetricFamily>) -> Result<String> {
+    let mut by_name = BTreeMap::<String, MetricFamily>::new();
+    for mut family in of_elections.chain(of_process()?.gather()) {
+        match by_name.get_mut(family.name()) {
+            Some(known) => known.mut_metric().extend(family.take_metric()),
+            None => drop(by_name.insert(family.name().into(), family)),
+        }
+    }
+    TextEncoder::new().encode_to_string(&Vec::from_iter(by_name.into_values()))
 }
 
 /// prometheus's own collector counts CPU in whole seconds, which here is 0 for an hour.

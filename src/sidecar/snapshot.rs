@@ -1,11 +1,12 @@
 //! What the driver last published, and what that means at a given moment.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::grace::waiting_out;
 use crate::cluster::LeaseName;
-use crate::election::{Candidate, Moment, Report, Role, Timings, Version, place};
+use crate::election::{Candidate, Moment, Report, Role, Sharing, Timings, Version, place};
 use crate::status::{Candidates, Cause, CommandFailures, Leader, State, Status, Trouble, millis};
 use crate::util::duration::show;
 
@@ -17,6 +18,34 @@ pub struct Settings {
     pub me: Candidate,
     pub lease: LeaseName,
     pub timings: Timings,
+    /// With `--slots`, or more than one of `--leases`.
+    pub group: Option<Group>,
+}
+
+/// The elections of one process, and the place of one among them.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The `--lease` of slots, or else the first of `--leases` in the alphabet.
+    pub name: String,
+    pub sharing: Sharing,
+    pub index: usize,
+    pub size: usize,
+}
+
+impl Settings {
+    pub fn slot(&self) -> Option<usize> {
+        let slots = self
+            .group
+            .as_ref()
+            .filter(|it| it.sharing == Sharing::Slots);
+        slots.map(|group| group.index)
+    }
+
+    /// For logs and metrics, which name the Lease only if there are several.
+    pub fn lease_among_several(&self) -> Option<String> {
+        let several = self.group.as_ref().filter(|group| group.size > 1);
+        several.map(|_| self.lease.to_string())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -131,6 +160,11 @@ impl Snapshot {
             &mut roster,
             me.entry(report.priority, report.ineligible.is_none()),
         );
+        // Among equal priorities the line goes by this order, from its end.
+        roster.sort_by_key(|entry| Reverse(report.advice.other_leads(&entry.identity)));
+        for entry in &mut roster {
+            entry.eligible = report.advice.stands(entry);
+        }
         let us = report.role.leading(now).map(|_| Leader {
             identity: &me.identity,
             id: &me.id,
@@ -169,6 +203,7 @@ impl Snapshot {
             state: self.state(now),
             id: me.id.to_string(),
             lease: self.settings.lease.to_string(),
+            slot: fencing_token.and(self.settings.slot()),
             address: address.map(str::to_owned),
             fencing_token,
             fencing_token_str: fencing_token.map(|token| token.to_string()),

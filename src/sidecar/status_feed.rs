@@ -108,6 +108,7 @@ mod tests {
             state,
             id: "a".into(),
             lease: "default/web".into(),
+            slot: None,
             address: None,
             fencing_token: is_leader.then_some(7),
             fencing_token_str: None,

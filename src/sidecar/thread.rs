@@ -5,45 +5,47 @@ use std::io;
 
 use futures_util::future::join_all;
 use tokio::runtime::Runtime;
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::driver::Driver;
-use super::handle::Handle;
+use super::elections::Elections;
 use super::snapshot::Settings;
 use crate::cluster::Credentials;
-use crate::election::Fitness;
+use crate::election::{Fitness, Siblings};
 use crate::peers::KeyPair;
 use crate::util;
 
 pub struct ElectionThread {
-    credentials: Credentials,
-    /// With a peer port.
-    keys: Option<KeyPair>,
+    pub elections: Elections,
     drivers: Vec<JoinHandle<()>>,
     runtime: Runtime,
 }
 
 impl ElectionThread {
-    pub fn new(credentials: Credentials, keys: Option<KeyPair>) -> io::Result<Self> {
+    /// `keys` come with a peer port. Each election has connections of its own.
+    pub fn new(
+        all: Vec<Settings>,
+        credentials: &Credentials,
+        keys: Option<KeyPair>,
+        fitness: Fitness,
+    ) -> io::Result<Self> {
+        let group = all.first().and_then(|it| it.group.as_ref());
+        let siblings = group.map(|it| watch::Sender::new(Siblings::new(it.sharing, it.size)));
+        let (runtime, mut drivers, mut handles) = (util::runtime()?, Vec::new(), Vec::new());
+        for settings in all {
+            let _inside = runtime.enter();
+            let (credentials, keys, siblings) =
+                (credentials.clone(), keys.clone(), siblings.clone());
+            let (driver, handle) = Driver::new(settings, credentials, keys, siblings, fitness)?;
+            drivers.push(runtime.spawn(driver.run()));
+            handles.push(handle);
+        }
         Ok(Self {
-            credentials,
-            keys,
-            drivers: Vec::new(),
-            runtime: util::runtime()?,
+            elections: Elections::of(handles),
+            drivers,
+            runtime,
         })
-    }
-
-    /// Elections share only the credentials and the keys.
-    pub fn add(&mut self, settings: Settings, fitness: Fitness) -> io::Result<Handle> {
-        let _inside = self.runtime.enter();
-        let (driver, handle) = Driver::new(
-            settings,
-            self.credentials.clone(),
-            self.keys.clone(),
-            fitness,
-        )?;
-        self.drivers.push(self.runtime.spawn(driver.run()));
-        Ok(handle)
     }
 
     /// No election runs before this. The thread ends with the last of them.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::causes::{no_leader, rewound};
+use super::causes::{no_leader, nobody_stands, rewound};
 use super::grace::peer_unreachable;
 use super::snapshot::{CommandFailure, Snapshot};
 use crate::election::{Change, Moment, Reason, Rewind, Role, Version};
@@ -164,7 +164,10 @@ impl Tracker {
         }
         let was_told = std::mem::replace(&mut self.leaderless, report.leaderless_since.is_some());
         if self.leaderless && !was_told && self.outage.is_none() {
-            let trouble = no_leader(&snapshot.settings.timings);
+            let trouble = match report.nobody_stands && report.advice.is_slot() {
+                true => nobody_stands(&snapshot.settings),
+                false => no_leader(&snapshot.settings.timings),
+            };
             happened.push(Transition::Warning("nobody leads", trouble));
         }
     }

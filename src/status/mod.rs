@@ -23,6 +23,8 @@ pub struct Status<C = Cause> {
     pub state: State,
     pub id: String,
     pub lease: String,
+    /// With `--slots`, while this pod leads.
+    pub slot: Option<usize>,
     pub address: Option<String>,
     pub fencing_token: Option<u64>,
     /// For readers whose numbers are doubles, which round a token above 2^53.
@@ -42,11 +44,17 @@ pub struct Status<C = Cause> {
 impl Status {
     /// Whether the two are the same to someone who follows changes.
     pub fn same_standing(&self, other: &Self) -> bool {
-        (self.state, &self.name, self.fencing_token)
-            == (other.state, &other.name, other.fencing_token)
+        (self.state, &self.name, self.fencing_token, &self.lease)
+            == (other.state, &other.name, other.fencing_token, &other.lease)
             && (&self.address, self.serving, self.leader_serving)
                 == (&other.address, other.serving, other.leader_serving)
     }
+}
+
+/// The answer of `/leases`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statuses<C = Cause> {
+    pub leases: Vec<Status<C>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +97,8 @@ pub struct Hold {
     /// Counts from when the request was sent.
     pub expires_in_ms: u64,
     pub draining: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<usize>,
 }
 
 /// The answer of `/timings`.
@@ -160,6 +170,7 @@ named!(
         NoLeader = "no_leader",
         PeerUnreachable = "peer_unreachable",
         WaitingOutGrace = "waiting_out_grace",
+        SlotUnfilled = "slot_unfilled",
     }
 );
 
@@ -169,7 +180,21 @@ impl Cause {
         use Cause::*;
         !matches!(
             self,
-            AppUnhealthy | Routing | Rewound | NoLeader | PeerUnreachable | WaitingOutGrace
+            AppUnhealthy
+                | Routing
+                | Rewound
+                | NoLeader
+                | PeerUnreachable
+                | WaitingOutGrace
+                | SlotUnfilled
+        )
+    }
+
+    pub fn is_in_first_release(self) -> bool {
+        use Cause::*;
+        !matches!(
+            self,
+            Rewound | NoLeader | PeerUnreachable | WaitingOutGrace | SlotUnfilled
         )
     }
 

@@ -1,6 +1,7 @@
 //! What every part needs, and none owns.
 
 pub mod clock;
+pub mod descriptors;
 pub mod duration;
 mod error;
 #[cfg(test)]

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use super::attachment::{Attachment, Goodbye};
 use super::client::SidecarClient;
-use super::group::{self, CANNOT_RUN, Group, TAKEN_SIGNALS};
+use super::group::{self, CANNOT_RUN, Group, TAKEN_SIGNALS, TOKEN_VARIABLE};
 use super::hold::Hold;
 use super::schedule::{Due, Schedule};
 use super::watchdog::Watchdog;
@@ -95,16 +95,19 @@ async fn lead(
         .split_first()
         .ok_or(ErrorKind::InvalidInput)?;
     let (alarm, watchdog) = (Alarm::new()?, Watchdog::start()?);
+    let mut variables = vec![(TOKEN_VARIABLE, token.to_string())];
+    variables.extend(hold.slot().map(|slot| ("LEASEHOLD_SLOT", slot.to_string())));
     match Group::start(
         program,
         arguments,
-        Some(token),
+        &variables,
         watchdog,
         schedule.last_moment(),
     ) {
         Ok(group) => {
             info!(
                 pid = group.pid(),
+                slot = hold.slot(),
                 fencing_token = token,
                 fencing_token_str = token.to_string(),
                 "started the command"

@@ -50,7 +50,7 @@ impl Group {
     pub fn start(
         program: &OsStr,
         arguments: &[OsString],
-        token: Option<u64>,
+        variables: &[(&str, String)],
         watchdog: Watchdog,
         kill_at: Moment,
     ) -> io::Result<Self> {
@@ -68,7 +68,7 @@ impl Group {
         let mut command = Command::new(program);
         command
             .args(arguments)
-            .envs(token.map(|it| (TOKEN_VARIABLE, it.to_string())))
+            .envs(variables.iter().cloned())
             .process_group(0);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes only async-signal-safe system calls, and neither locks nor allocates.

@@ -20,6 +20,8 @@ const LONGEST_QUIET_ABSENCE: Duration = Duration::from_secs(10);
 pub struct Hold<'a> {
     sidecar: &'a SidecarClient,
     pub name: String,
+    /// Its number, and the client for that slot alone: the pod may come to hold another.
+    slot: Option<(usize, SidecarClient)>,
 }
 
 pub struct Grant {
@@ -32,7 +34,22 @@ impl<'a> Hold<'a> {
     /// Each has a new name, so that a late DELETE of an earlier one cannot end it.
     pub fn new(sidecar: &'a SidecarClient) -> Self {
         let name = format!("exec-{:016x}", random_seed());
-        Self { sidecar, name }
+        let slot = None;
+        Self {
+            sidecar,
+            name,
+            slot,
+        }
+    }
+
+    pub fn slot(&self) -> Option<usize> {
+        self.slot.as_ref().map(|(number, _)| *number)
+    }
+
+    fn election(&self) -> &SidecarClient {
+        self.slot
+            .as_ref()
+            .map_or(self.sidecar, |(_, client)| client)
     }
 
     /// Waits until this pod leads, with a hold that is long enough to start on. Gives its token.
@@ -54,6 +71,9 @@ impl<'a> Hold<'a> {
             };
             match attempt {
                 Ok(Some(start)) => return Ok(start),
+                Err(error) if error.is_wrong_choice() => {
+                    return Err(ConfigError(error.to_string()));
+                }
                 Ok(None)
                 | Err(CallError::Refused(
                     StatusCode::CONFLICT | StatusCode::SERVICE_UNAVAILABLE,
@@ -74,7 +94,9 @@ impl<'a> Hold<'a> {
     }
 
     async fn try_acquire(&mut self, budget: Budget) -> Result<Option<(u64, Schedule)>, CallError> {
-        self.wait_for("leader").await?;
+        self.slot = None;
+        let status = self.wait_for("leader").await?;
+        self.slot = status.slot.map(|slot| (slot, self.sidecar.about(&status)));
         let grant = self.extend().await?;
         match budget.start(clock::now(), grant.until) {
             Some(schedule) if !grant.draining => Ok(Some((grant.token, schedule))),
@@ -92,7 +114,7 @@ impl<'a> Hold<'a> {
 
     async fn extend(&self) -> Result<Grant, CallError> {
         let (target, sent) = (format!("/holds/{}?for=max", self.name), clock::now());
-        let hold: status::Hold = self.sidecar.ask(Method::PUT, &target, PATIENCE).await?;
+        let hold: status::Hold = self.election().ask(Method::PUT, &target, PATIENCE).await?;
         Ok(Grant {
             token: hold.fencing_token,
             until: sent + Duration::from_millis(hold.expires_in_ms),
@@ -115,13 +137,15 @@ impl<'a> Hold<'a> {
 
     pub async fn end(&self) {
         let path = format!("/holds/{}", self.name);
-        let ended = (self.sidecar).ask::<()>(Method::DELETE, &path, LONGEST_GOODBYE);
+        let ended = self
+            .election()
+            .ask::<()>(Method::DELETE, &path, LONGEST_GOODBYE);
         let _ = ended.await;
     }
 
     async fn wait_for(&self, role: &str) -> Result<Status<String>, CallError> {
         let target = format!("/leader?wait={role}&timeout={}", LONG_POLL.as_secs());
         let limit = LONG_POLL + PATIENCE;
-        self.sidecar.ask(Method::GET, &target, limit).await
+        self.election().ask(Method::GET, &target, limit).await
     }
 }

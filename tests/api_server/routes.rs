@@ -23,7 +23,7 @@ fn status_is_the_same_on_both_listeners() {
             "name": "a", "is_leader": true, "state": "leader", "id": "a", "lease": lease,
             "serving": true, "leader_serving": true,
             "address": "10.98.0.7", "fencing_token": token, "fencing_token_str": token.to_string(),
-            "expires_in_ms": null, "grace_remaining_ms": null, "trouble": null,
+            "expires_in_ms": null, "grace_remaining_ms": null, "trouble": null, "slot": null,
             "priority": 100, "eligible": true, "ineligible_reason": null,
         });
         assert_eq!(status, expected);
@@ -33,7 +33,7 @@ fn status_is_the_same_on_both_listeners() {
             "name": "a", "is_leader": false, "state": "follower", "id": "b", "lease": lease,
             "serving": false, "leader_serving": true,
             "address": "10.98.0.7", "fencing_token": null, "fencing_token_str": null,
-            "expires_in_ms": null, "grace_remaining_ms": null, "trouble": null,
+            "expires_in_ms": null, "grace_remaining_ms": null, "trouble": null, "slot": null,
             "priority": 100, "eligible": true, "ineligible_reason": null,
         });
         assert_eq!(listener.get("/leader").ok(), expected);

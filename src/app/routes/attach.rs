@@ -6,24 +6,24 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::Body;
 use bytes::Bytes;
+use futures_util::future::{join_all, try_join_all};
 use futures_util::stream;
 use http::StatusCode;
 
 use super::control::{name, name_in_path};
+use super::directory::One;
 use super::extract::{FromPod, Query};
 use super::reply::{self, ApiError, Reply, respond};
-use crate::app::attachments::{Attachments, Kind};
+use crate::app::attachments::Kind;
 use crate::app::server::{Report, Serving};
 use crate::net::OpenRequest;
 use crate::util::{duration, priority};
 
-type All = Extension<Arc<Attachments>>;
-
 /// The answer has no content, and ends only with the election.
 pub async fn attach(
-    all: All,
-    open: Extension<Arc<OpenRequest>>,
     _: FromPod,
+    election: One,
+    open: Extension<Arc<OpenRequest>>,
     query: Query,
 ) -> Reply {
     let ([server], name) = (query.parameters(["server"])?, name_in_path(&query)?);
@@ -32,7 +32,11 @@ pub async fn attach(
         "primary" => Ok(Kind::Primary),
         _ => Err("use replica or primary".into()),
     })?;
-    if kind.is_some() && !all.are_needed() {
+    if kind.is_some() && election.are_slots() {
+        let why = "supervise is made for one leader, so it does not go with '--slots'";
+        return Err(ApiError::bad_request(why));
+    }
+    if kind.is_some() && !election.0.attachments[0].are_needed() {
         let why = "the sidecar must run with '--app-health supervised', or 'attached'".into();
         return Err(ApiError(StatusCode::PRECONDITION_FAILED, why));
     }
@@ -40,30 +44,37 @@ pub async fn attach(
         let why = "too many wrappers are attached".into();
         return Err(ApiError(StatusCode::TOO_MANY_REQUESTS, why));
     }
-    let attached = all.0.clone().attach(name, kind.unwrap_or(Kind::Plain));
-    let connected = attached
+    let (each, kind) = (election.0.attachments.iter(), kind.unwrap_or(Kind::Plain));
+    let connected = try_join_all(each.map(|it| it.clone().attach(name.clone(), kind)))
         .await
         .map_err(|why| ApiError(StatusCode::CONFLICT, why.into()))?;
     let body = Body::from_stream(stream::once(async move {
-        all.handle.ended().await;
+        election.ended().await;
         drop((open, connected));
         Ok::<_, Infallible>(Bytes::new())
     }));
     Ok(respond(StatusCode::OK, None, body))
 }
 
-pub async fn leave(all: All, _: FromPod, query: Query) -> Reply {
+pub async fn leave(_: FromPod, election: One, query: Query) -> Reply {
     let [status, stopping] = query.parameters(["status", "stopping"])?;
     let name = name_in_path(&query)?;
     let status = status.parse(|text| text.parse().map_err(|_| "use 0 to 255".into()))?;
     let stopping = stopping.parse(boolean)?;
     let failure = status.filter(|status| *status != 0);
+    // A command fails once, in the slot that it ran for.
+    let ran_for = election.own().unwrap_or(election.first()).settings.slot();
+    let each = election.0.attachments.iter().map(|it| {
+        let failure = failure.filter(|_| it.handle.settings.slot() == ran_for);
+        it.leave(name.clone(), failure, stopping == Some(true))
+    });
     // An election that has ended has nothing to hand over.
-    let _ = all.leave(name, failure, stopping == Some(true)).await;
+    join_all(each).await;
     Ok(respond(StatusCode::NO_CONTENT, None, Body::empty()))
 }
 
-pub async fn report(all: All, _: FromPod, query: Query) -> Reply {
+pub async fn report(_: FromPod, election: One, query: Query) -> Reply {
+    let all = &election.0.attachments[0];
     let [eligible, ready, rank, token, hold, reserve] = query.parameters([
         "eligible", "ready", "priority", "serving", "hold", "reserve",
     ])?;

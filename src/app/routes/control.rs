@@ -3,27 +3,29 @@
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::State;
+use futures_util::future::{join_all, try_join_all};
 use http::StatusCode;
 use serde_json::json;
 
-use super::Shared;
+use super::directory::{Any, One};
 use super::extract::{FromPod, NoParameters, Query};
 use super::reply::{self, ApiError, Reply};
-use crate::election::{Denial, MOST_HOLDS};
-use crate::status::{Hold, millis};
+use crate::election::{Denial, MOST_HOLDS, Priority};
+use crate::status::{Hold, Statuses, millis};
 use crate::util::duration::{self, show};
 use crate::util::{clock, names, priority};
 
 const LONGEST_NAME: usize = 128;
 const USUAL_PAUSE: Duration = Duration::from_secs(5);
 
-pub async fn hold(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
+pub async fn hold(_: FromPod, election: One, query: Query) -> Reply {
     let ([length], name) = (query.parameters(["for"])?, name_in_path(&query)?);
     let length = length.parse(|text| duration::parse_or("max", text))?;
     let length = length.filter(|length| !length.is_zero()).ok_or_else(|| {
         ApiError::bad_request("'for' must say how long to hold, as in ?for=5s or ?for=max")
     })?;
+    // On a spare, any slot refuses.
+    let handle = election.own().unwrap_or(election.first());
     let verdict = handle.order(move |it, now| it.hold(now, &name, length));
     let (why, longest) = match verdict.await? {
         Ok(grant) => {
@@ -32,6 +34,7 @@ pub async fn hold(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
                 fencing_token_str: grant.token.to_string(),
                 expires_in_ms: millis(grant.until.since(clock::now())),
                 draining: grant.draining,
+                slot: handle.settings.slot(),
             });
         }
         Err(Denial::TooMany) => {
@@ -52,32 +55,47 @@ pub async fn hold(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
     Ok(reply::json(StatusCode::CONFLICT, &refusal))
 }
 
-pub async fn end_hold(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
+pub async fn end_hold(_: FromPod, election: One, query: Query) -> Reply {
     let ([], name) = (query.parameters([])?, name_in_path(&query)?);
+    let end = election.iter().map(|handle| {
+        let name = name.clone();
+        handle.order(move |it, _| it.end_hold(&name))
+    });
     // An election that has ended has no holds, which is all that the caller wants.
-    let _ = handle.order(move |it, _| it.end_hold(&name)).await;
+    join_all(end).await;
     Ok(reply::respond(StatusCode::NO_CONTENT, None, Body::empty()))
 }
 
-pub async fn step_down(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
+pub async fn step_down(_: FromPod, all: Any, query: Query) -> Reply {
     let [pause, successor] = query.parameters(["for", "to"])?;
     let pause = pause.parse(|text| duration::parse_or("forever", text))?;
     let successor = successor.parse(names::label_text)?.map(Into::into);
-    (handle.step_down(pause.unwrap_or(USUAL_PAUSE), successor)).await?;
-    reply::ok(&query.status_for_client(handle.status()))
+    let pause = pause.unwrap_or(USUAL_PAUSE);
+    try_join_all(all.iter().map(|it| it.step_down(pause, successor.clone()))).await?;
+    if all.0.has_one_status() {
+        return reply::ok(&query.status_for_client(all.status()));
+    }
+    let leases = all.statuses();
+    reply::ok(&Statuses { leases })
 }
 
-pub async fn set_priority(handle: State<Shared>, _: FromPod, query: Query) -> Reply {
+pub async fn set_priority(_: FromPod, election: One, query: Query) -> Reply {
     let [value] = query.parameters(["value"])?;
     let missing = || ApiError::bad_request("'value' must give the priority, as in ?value=200");
     let value = value.parse(priority)?.ok_or_else(missing)?;
-    (handle.order(move |it, now| it.set_priority(now, Some(value)))).await?;
-    reply::ok(&handle.status())
+    override_priority(election, Some(value)).await
 }
 
-pub async fn reset_priority(handle: State<Shared>, _: FromPod, _: NoParameters) -> Reply {
-    handle.order(|it, now| it.set_priority(now, None)).await?;
-    reply::ok(&handle.status())
+pub async fn reset_priority(_: FromPod, election: One, _: NoParameters) -> Reply {
+    override_priority(election, None).await
+}
+
+async fn override_priority(election: One, value: Option<Priority>) -> Reply {
+    let orders = election
+        .iter()
+        .map(|it| it.order(move |it, now| it.set_priority(now, value)));
+    try_join_all(orders).await?;
+    reply::ok(&election.status())
 }
 
 /// Undecoded, and only what no client escapes, so that a name has one spelling.

@@ -80,10 +80,7 @@ impl Query {
             .trouble
             .as_mut()
             .filter(|_| self.is_from_first_release)
-            && matches!(
-                trouble.cause,
-                Cause::Rewound | Cause::NoLeader | Cause::PeerUnreachable | Cause::WaitingOutGrace
-            )
+            && !trouble.cause.is_in_first_release()
         {
             trouble.cause = Cause::Blocked;
         }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod control;
+mod directory;
 mod extract;
 mod push;
 mod read;
@@ -9,27 +10,27 @@ mod reply;
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::handler::Handler;
 use axum::routing::{MethodFilter, MethodRouter, on};
-use axum::{Extension, Router};
 use http::{Method, StatusCode};
 
+pub use self::directory::Directory;
+use self::directory::PREFIX;
 use self::reply::ApiError;
-use super::attachments::Attachments;
-use crate::sidecar::Handle;
 
 /// In an `Arc`, as axum clones it for every request.
-type Shared = Arc<Handle>;
+type Shared = Arc<Directory>;
 type Route = (Method, &'static str, MethodRouter<Shared>);
 
-pub fn for_probes(handle: &Handle) -> Router {
-    router(on_both(route(Method::GET, "/leader", read::leader)), handle)
+pub fn for_probes(directory: Shared) -> Router {
+    let of_election = on_both(route(Method::GET, "/leader", read::leader));
+    router(of_election, of_process(), directory)
 }
 
-pub fn for_app(handle: &Handle, attachments: Arc<Attachments>) -> Router {
-    let all = || Extension(attachments.clone());
-    let mut routes = on_both(route(Method::GET, "/leader", push::leader));
-    routes.extend([
+pub fn for_app(directory: Shared) -> Router {
+    let mut of_election = on_both(route(Method::GET, "/leader", push::leader));
+    of_election.extend([
         route(Method::GET, "/leader/events", push::events),
         route(Method::GET, "/timings", read::timings),
         route(Method::GET, "/candidates", read::candidates),
@@ -37,33 +38,34 @@ pub fn for_app(handle: &Handle, attachments: Arc<Attachments>) -> Router {
         route(Method::DELETE, "/priority", control::reset_priority),
         route(Method::PUT, "/holds/{name}", control::hold),
         route(Method::DELETE, "/holds/{name}", control::end_hold),
-        route(
-            Method::PUT,
-            "/attachments/{name}",
-            attach::attach.layer(all()),
-        ),
-        route(
-            Method::DELETE,
-            "/attachments/{name}",
-            attach::leave.layer(all()),
-        ),
-        route(Method::PUT, "/servers/{name}", attach::report.layer(all())),
+        route(Method::PUT, "/attachments/{name}", attach::attach),
+        route(Method::DELETE, "/attachments/{name}", attach::leave),
+        route(Method::PUT, "/servers/{name}", attach::report),
         route(Method::POST, "/step-down", control::step_down),
+    ]);
+    let mut plain = of_process();
+    plain.extend([
         route(Method::GET, "/", read::old_name),
         route(Method::GET, "/health", read::old_health),
         route(Method::GET, "/isLeader", read::old_is_leader),
     ]);
-    router(routes, handle)
+    router(of_election, plain, directory)
 }
 
 fn on_both(leader: Route) -> Vec<Route> {
     vec![
         leader,
-        route(Method::GET, "/readyz", read::ready),
         route(Method::GET, "/readyz/leader", read::ready_as_leader),
         route(Method::GET, "/readyz/holder", read::ready_as_holder),
+    ]
+}
+
+fn of_process() -> Vec<Route> {
+    vec![
+        route(Method::GET, "/readyz", read::ready),
         route(Method::GET, "/healthz", read::alive),
         route(Method::GET, "/metrics", read::metrics),
+        route(Method::GET, "/leases", read::leases),
     ]
 }
 
@@ -72,23 +74,33 @@ fn route<T: 'static>(method: Method, path: &'static str, to: impl Handler<T, Sha
     (method, path, on(filter, to))
 }
 
-/// Its 404 and 405 say what there is.
-fn router(routes: Vec<Route>, handle: &Handle) -> Router {
+/// An election's routes are also under its name. The 404 and 405 say what there is.
+fn router(of_election: Vec<Route>, plain: Vec<Route>, directory: Shared) -> Router {
     let refuse = |code, message: String| async move || ApiError(code, message);
-    let all = Vec::from_iter(
-        routes
+    let list = |routes: &[Route]| {
+        let each = routes
             .iter()
-            .map(|(method, path, _)| format!("{method} {path}")),
-    );
-    let no_route = format!("no such route; this listener has: {}", all.join(", "));
+            .map(|(method, path, _)| format!("{method} {path}"));
+        Vec::from_iter(each).join(", ")
+    };
+    let (named, only_plain) = (list(&of_election), list(&plain));
+    let no_route = format!("no such route; this listener has: {named}, {only_plain}");
     let mut router = Router::new().fallback(refuse(StatusCode::NOT_FOUND, no_route));
-    for same_path in routes.chunk_by(|one, next| one.1 == next.1) {
-        let methods = Vec::from_iter(same_path.iter().map(|(method, ..)| method.as_str()));
-        let wrong_method = format!("wrong method; this route takes {}", methods.join(", "));
-        let refusal =
-            MethodRouter::new().fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, wrong_method));
-        let handlers = same_path.iter().map(|(.., handler)| handler.clone());
-        router = router.route(same_path[0].1, handlers.fold(refusal, MethodRouter::merge));
+    let under_name = format!("{PREFIX}{{lease}}");
+    for (prefix, routes) in [
+        ("", &of_election),
+        (&under_name, &of_election),
+        ("", &plain),
+    ] {
+        for same_path in routes.chunk_by(|one, next| one.1 == next.1) {
+            let methods = Vec::from_iter(same_path.iter().map(|(method, ..)| method.as_str()));
+            let wrong_method = format!("wrong method; this route takes {}", methods.join(", "));
+            let refusal =
+                MethodRouter::new().fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, wrong_method));
+            let handlers = same_path.iter().map(|(.., handler)| handler.clone());
+            let path = format!("{prefix}{}", same_path[0].1);
+            router = router.route(&path, handlers.fold(refusal, MethodRouter::merge));
+        }
     }
-    router.with_state(Arc::new(handle.clone()))
+    router.with_state(directory)
 }

@@ -6,18 +6,17 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Body;
-use axum::extract::State;
 use bytes::Bytes;
 use futures_util::stream;
 use http::StatusCode;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::Shared;
+use super::directory::One;
 use super::extract::{NoParameters, Query};
 use super::reply::{self, ApiError, Reply};
 use crate::net::OpenRequest;
-use crate::sidecar::Handle;
+use crate::sidecar::Elections;
 use crate::util::duration::{self, show};
 
 const USUAL_WAIT: Duration = Duration::from_secs(60);
@@ -26,7 +25,7 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 
 type Open = Extension<Arc<OpenRequest>>;
 
-pub async fn leader(handle: State<Shared>, open: Open, query: Query) -> Reply {
+pub async fn leader(election: One, open: Open, query: Query) -> Reply {
     let [wait, limit] = query.parameters(["wait", "timeout"])?;
     let wants_lead = wait.parse(|text| match text {
         "leader" => Ok(true),
@@ -39,8 +38,8 @@ pub async fn leader(handle: State<Shared>, open: Open, query: Query) -> Reply {
     })?;
     match wants_lead {
         // Boxed, or every request would carry room for it.
-        Some(wants_lead) => Box::pin(long_poll(&handle, &open, &query, wants_lead, limit)).await,
-        None if limit.is_none() => reply::ok(&query.status_for_client(handle.status())),
+        Some(wants_lead) => Box::pin(long_poll(&election, &open, &query, wants_lead, limit)).await,
+        None if limit.is_none() => reply::ok(&query.status_for_client(election.status())),
         None => Err(ApiError::bad_request(
             "'timeout' needs wait=leader or wait=follower",
         )),
@@ -48,13 +47,13 @@ pub async fn leader(handle: State<Shared>, open: Open, query: Query) -> Reply {
 }
 
 async fn long_poll(
-    handle: &Handle,
+    election: &Elections,
     open: &OpenRequest,
     query: &Query,
     wants_lead: bool,
     limit: Option<Duration>,
 ) -> Reply {
-    let mut feed = handle.status_feed();
+    let mut feed = election.status_feed();
     let arrival = async {
         let mut is_waiting = false;
         while let Some(status) = feed.next().await {
@@ -74,15 +73,15 @@ async fn long_poll(
         },
         Err(_) => "the wait timed out",
     };
-    let mut status = json!(handle.status());
+    let mut status = json!(election.status());
     status["error"] = why.into();
     Ok(reply::json(StatusCode::SERVICE_UNAVAILABLE, &status))
 }
 
 /// hyper asks for an event only when it has room for one, so a slow reader has no queue here.
-pub async fn events(handle: State<Shared>, open: Open, _: NoParameters) -> Reply {
+pub async fn events(election: One, open: Open, _: NoParameters) -> Reply {
     start_waiting(&open)?;
-    let frames = stream::unfold((handle.status_feed(), open), |(mut feed, open)| async {
+    let frames = stream::unfold((election.status_feed(), open), |(mut feed, open)| async {
         let event = match timeout(HEARTBEAT, feed.next()).await {
             Ok(status) => format!("data: {}\n\n", serde_json::to_string(&status?).ok()?).into(),
             Err(_) => Bytes::from_static(b": heartbeat\n\n"),

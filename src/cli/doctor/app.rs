@@ -13,10 +13,10 @@ use crate::wrapper::client::{PATIENCE, SidecarClient};
 const RECENT: Duration = Duration::from_secs(15 * 60);
 
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> {
-    let sidecar = SidecarClient::new(config.app.listen.clone());
+    let sidecar = SidecarClient::new(config.app.listen.clone(), None);
     let status: Status<String> = sidecar.ask(Method::GET, "/leader", PATIENCE).await.ok()?;
     // Outside the pod, another election's sidecar may listen there.
-    (status.lease == config.election.lease.to_string()).then_some(())?;
+    (status.lease == config.elections[0].lease.to_string()).then_some(())?;
     for (check, cause) in [
         ("app", Cause::AppUnhealthy),
         ("peers", Cause::PeerUnreachable),

@@ -25,7 +25,7 @@ struct Checks<'a> {
 
 /// `None` if it did not get as far as reading the Lease.
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> {
-    let (settings, credentials) = (&config.election, &config.credentials);
+    let (settings, credentials) = (&config.elections[0], &config.credentials);
     let (name, server) = (&settings.lease, credentials.server());
     let mut checks = Checks {
         leases: Leases::new(doctor.client.clone(), name.clone()),

@@ -27,7 +27,7 @@ pub async fn run(flags: SidecarFlags) -> Exit {
     config.credentials.start(on_wait).await?;
     let mut doctor = Doctor {
         client: Client::new(config.credentials.clone()),
-        patience: (config.election.timings.renew_deadline).clamp(SHORTEST_WAIT, LONGEST_WAIT),
+        patience: (config.elections[0].timings.renew_deadline).clamp(SHORTEST_WAIT, LONGEST_WAIT),
         failed: false,
     };
     // Nothing is tried after a failure that it would only repeat.

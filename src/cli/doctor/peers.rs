@@ -18,7 +18,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config, lease: Option<
     let dialled =
         (roster.into_iter().flatten()).filter(|it| it.grace || Some(&it.identity) == holder);
     let members = Vec::from_iter(dialled.filter_map(|it| Some((it, it.peer.as_ref()?))));
-    let is_member = (members.iter()).any(|(it, _)| it.identity == config.election.me.identity);
+    let is_member = (members.iter()).any(|(it, _)| it.identity == config.elections[0].me.identity);
     // From outside the cluster, no pod can be reached.
     if config.peers.is_none() && !is_member {
         return;

@@ -21,7 +21,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config, lease: Option<
         let why = "the Lease's holder has no peer port, so no other pod can reach its app; give every pod --proxy before you send traffic";
         doctor.fail("proxy", why);
     }
-    if roster.len() >= MOST_ENTRIES && entry(&config.election.me.identity).is_none() {
+    if roster.len() >= MOST_ENTRIES && entry(&config.elections[0].me.identity).is_none() {
         let why = format!(
             "the roster is full, so this pod cannot reach the leader; run {MOST_ENTRIES} pods at most"
         );

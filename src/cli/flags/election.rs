@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::leases::GroupFlags;
 use crate::cli::environment::{hostname, kubeconfigs, or_variable, variable};
 use crate::cluster::{Credentials, LeaseName, Source};
 use crate::election::{Candidate, Timings};
@@ -45,10 +46,13 @@ impl ElectionFlags {
         or_variable(self.pod_uid.clone(), "POD_UID", names::label_text)
     }
 
-    pub fn check(self, timings: Timings) -> Result<(Settings, Credentials), ConfigError> {
+    pub fn check(
+        self,
+        group: GroupFlags,
+        timings: Timings,
+    ) -> Result<(Vec<Settings>, Credentials), ConfigError> {
         let incarnation = (self.pod_uid()?).unwrap_or_else(|| format!("{:016x}", random_seed()));
-        let missing = "'--lease' is missing: name the Lease to compete for, as in --lease my-app";
-        let name = self.lease.ok_or_else(|| ConfigError(missing.into()))?;
+        let leases = group.check(self.lease)?;
         let id = or_variable(self.id, "POD_NAME", names::label_text)?.map_or_else(hostname, Ok)?;
         let me = Candidate {
             address: or_variable(self.advertise, "POD_IP", names::label_text)?.map(Into::into),
@@ -63,8 +67,16 @@ impl ElectionFlags {
             (None, None) => Source::Home(std::env::home_dir().unwrap_or_else(|| "/".into())),
         })?;
         let namespace = namespace.map_or_else(|| default_namespace(&credentials), Ok)?;
-        let lease = LeaseName { namespace, name };
-        Ok((Settings { me, lease, timings }, credentials))
+        let settings = |(name, group)| Settings {
+            me: me.clone(),
+            lease: LeaseName {
+                namespace: namespace.clone(),
+                name,
+            },
+            timings,
+            group,
+        };
+        Ok((leases.into_iter().map(settings).collect(), credentials))
     }
 }
 

@@ -4,6 +4,7 @@
 mod app;
 mod election;
 mod grace;
+mod leases;
 mod log;
 mod priority;
 mod proxy;
@@ -15,9 +16,12 @@ use clap::builder::BoolishValueParser;
 
 pub use self::log::LogFlags;
 use crate::cluster::Credentials;
+use crate::election::Sharing;
 use crate::net::Address;
 use crate::sidecar;
+use crate::util::names;
 use crate::util::{ConfigError, logging};
+use crate::wrapper::client::{Choice, SidecarClient};
 
 // For the commands that talk to a sidecar.
 #[derive(Args)]
@@ -26,7 +30,25 @@ pub struct ClientFlags {
     // The aliases bring in the variables that a preStop hook shares with the sidecar.
     #[arg(long, aliases = ["listen", "http"], value_name = "HOST:PORT")]
     #[arg(default_value = "localhost:4040")]
-    pub sidecar: Address,
+    sidecar: Address,
+
+    /// Which of its elections, if it has several
+    #[arg(long, value_name = "NAME", value_parser = names::object)]
+    lease: Option<String>,
+}
+
+impl ClientFlags {
+    pub fn client(self) -> SidecarClient {
+        // The variable may be meant for a sidecar, which a flag of its own can override.
+        let is_given = std::env::args_os()
+            .take_while(|it| it != "--")
+            .any(|it| it == "--lease" || it.as_encoded_bytes().starts_with(b"--lease="));
+        let choice = self.lease.map(|name| match is_given {
+            true => Choice::Named(name),
+            false => Choice::IfSeveral(name),
+        });
+        SidecarClient::new(self.sidecar, choice)
+    }
 }
 
 #[derive(Args)]
@@ -58,6 +80,9 @@ pub struct SidecarFlags {
     grace: grace::GraceFlags,
 
     #[command(flatten)]
+    group: leases::GroupFlags,
+
+    #[command(flatten)]
     app: app::AppFlags,
 
     #[command(flatten)]
@@ -72,7 +97,8 @@ pub struct SidecarFlags {
 
 pub struct Config {
     pub credentials: Credentials,
-    pub election: sidecar::Settings,
+    /// At least one. They differ only in their Lease.
+    pub elections: Vec<sidecar::Settings>,
     pub has_pod_uid: bool,
     /// Of settings that have no effect here.
     pub warnings: Vec<&'static str>,
@@ -86,25 +112,46 @@ pub struct Config {
 impl SidecarFlags {
     pub fn check(self) -> Result<Config, ConfigError> {
         let pod_uid = self.election.pod_uid()?;
-        let (mut election, credentials) = self.election.check(self.timings.check()?)?;
+        let (mut elections, credentials) =
+            self.election.check(self.group, self.timings.check()?)?;
+        let mut first = elections[0].clone();
         let listeners = [
             ("--listen", &self.listen),
             ("--probe-listen", &self.probe_listen),
             ("--peer-listen", &self.grace.peer_listen),
         ];
-        let proxy = self.proxy.check(election.timings, &listeners)?;
+        let proxy = self.proxy.check(first.timings, &listeners)?;
+        let app = self.app.check(self.listen, self.probe_listen)?;
+        if let Some(group) = &first.group {
+            let are_slots = group.sharing == Sharing::Slots;
+            let for_one = [
+                ("--service", self.routing.service.is_some()),
+                ("--label", self.routing.label.is_some()),
+                ("--proxy", proxy.is_some()),
+                ("--leader-file", app.leader_file.is_some() && !are_slots),
+                ("--app-health supervised", app.needs_supervisor && are_slots),
+            ];
+            if let Some((flag, _)) = for_one.iter().find(|(_, is_given)| *is_given) {
+                return Err(leases::refusal(flag, group.sharing));
+            }
+        }
+        let warnings = self.priority.apply(&mut first.me)?;
+        let peers = self
+            .grace
+            .apply(&mut first, pod_uid.is_some(), proxy.is_some())?;
+        for election in &mut elections {
+            election.me = first.me.clone();
+        }
         Ok(Config {
-            warnings: self.priority.apply(&mut election.me)?,
-            peers: self
-                .grace
-                .apply(&mut election, pod_uid.is_some(), proxy.is_some())?,
             has_pod_uid: pod_uid.is_some(),
-            routing: self.routing.check(&election, pod_uid)?,
-            app: self.app.check(self.listen, self.probe_listen)?,
+            routing: self.routing.check(&first, pod_uid)?,
             log: self.log.into(),
+            warnings,
+            peers,
+            app,
             proxy,
             credentials,
-            election,
+            elections,
         })
     }
 }

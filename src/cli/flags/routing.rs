@@ -20,11 +20,11 @@ pub struct RoutingFlags {
     /// Point this Service, which must have no selector, at the leader. Needs POD_IP, or POD_IPS
     /// for dual stack
     #[arg(long, value_name = "NAME", value_parser = names::namespace)]
-    service: Option<String>,
+    pub service: Option<String>,
 
     /// Set this label of the pod to leader or follower. The pod is POD_NAME, else the hostname
     #[arg(long, value_name = "KEY", value_parser = label_key)]
-    label: Option<String>,
+    pub label: Option<String>,
 
     /// Record becoming leader, stepping down and losing the lead as Kubernetes Events
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]

@@ -28,11 +28,13 @@ impl Election {
         if self.me.preempt_after.is_none() {
             return;
         }
-        let (holds, ours) = (self.state.tenure().is_some(), self.priority());
+        let (holds, ours) = (self.state.tenure().is_some(), self.own_rank());
+        let advice = &self.siblings.advice;
         for entry in self.roster.entries.iter() {
             if let Some(sighting) = self.roster.sightings.get_mut(&entry.identity) {
                 let is_another = entry.identity != self.me.identity;
-                let is_better = holds && is_another && entry.eligible && entry.priority > ours;
+                let is_better =
+                    holds && is_another && advice.stands(entry) && advice.rank(entry) > ours;
                 sighting.better_since = is_better.then(|| sighting.better_since.unwrap_or(now));
             }
         }
@@ -45,7 +47,10 @@ impl Election {
         let mut others = self.others_in_line();
         let ripe = others.find_map(|entry| {
             let sighting = self.roster.sightings.get(&entry.identity)?;
-            let due = sighting.better_since? + patience;
+            let mut due = sighting.better_since? + patience;
+            if self.siblings.advice.takes_turns(entry, self.priority()) {
+                due = due.max(self.siblings.turn_since?);
+            }
             (due <= now).then_some((entry, sighting.answered >= due && entry.doubt.is_none()))
         });
         ripe.filter(|_| self.state.handover().is_none())

@@ -18,6 +18,8 @@ use crate::wrapper::client::{LONGEST_RETRY, RETRY, SidecarClient};
 const LONGEST_EVENT: usize = 64 << 10;
 const NO_GATE: &str = "supervise needs a sidecar of 0.2.0 or later that runs with '--app-health \
     supervised' or '--app-health attached', or a pod could lead while its server is down";
+const NOT_ONE_ELECTION: &str = "supervise is made for one leader: it does not go with a sidecar \
+    that has '--slots', and with '--leases' it needs '--lease' to name one";
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Report {
@@ -45,7 +47,7 @@ pub struct Link {
     pub status: watch::Sender<Option<Status<String>>>,
     /// As far as we know, the sidecar may let traffic in.
     may_serve: watch::Sender<bool>,
-    is_refused: watch::Sender<bool>,
+    refusal: watch::Sender<Option<&'static str>>,
 }
 
 impl Link {
@@ -55,7 +57,7 @@ impl Link {
             report: watch::Sender::default(),
             status: watch::Sender::default(),
             may_serve: watch::Sender::default(),
-            is_refused: watch::Sender::default(),
+            refusal: watch::Sender::default(),
         })
     }
 
@@ -68,8 +70,8 @@ impl Link {
     }
 
     pub async fn refusal(&self) -> ConfigError {
-        let _ = self.is_refused.subscribe().wait_for(|is| *is).await;
-        ConfigError(NO_GATE.into())
+        let _ = self.refusal.subscribe().wait_for(Option::is_some).await;
+        ConfigError(self.refusal.borrow().unwrap_or_default().into())
     }
 
     /// Drops `trying` after the first try. As for `exec`, no request has a deadline.
@@ -88,7 +90,10 @@ impl Link {
                     () = self.keep_listening() => {}
                 },
                 Ok((StatusCode::PRECONDITION_FAILED | StatusCode::NOT_FOUND, _)) => {
-                    self.is_refused.send_replace(true);
+                    self.refusal.send_replace(Some(NO_GATE));
+                }
+                Ok((StatusCode::BAD_REQUEST, _)) => {
+                    self.refusal.send_replace(Some(NOT_ONE_ELECTION));
                 }
                 Ok((code, _)) => {
                     // The first may only be our predecessor, whose end the sidecar has yet to see.

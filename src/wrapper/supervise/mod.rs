@@ -34,7 +34,7 @@ pub async fn run(settings: Settings) -> Result<u8, ConfigError> {
     let no_command = || io::Error::from(ErrorKind::InvalidInput);
     let (program, arguments) = settings.command.split_first().ok_or_else(no_command)?;
     let (alarm, watchdog) = (Alarm::new()?, Watchdog::start()?);
-    let server = match Group::start(program, arguments, None, watchdog, Moment::NEVER) {
+    let server = match Group::start(program, arguments, &[], watchdog, Moment::NEVER) {
         Ok(server) => server,
         Err(problem) => return Ok(group::cannot_run(program, &problem)),
     };

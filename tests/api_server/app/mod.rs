@@ -43,7 +43,7 @@ fn step_down(sidecar: &Sidecar, query: &str) -> Response {
 }
 
 /// A subcommand, pointed at this sidecar.
-fn leasehold(sidecar: &Sidecar, subcommand: &str) -> Command {
+pub fn leasehold(sidecar: &Sidecar, subcommand: &str) -> Command {
     let mut command = sidecar.command();
     command.args([
         subcommand,

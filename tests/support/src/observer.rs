@@ -45,6 +45,28 @@ struct Answers {
     taken_back: bool,
 }
 
+/// One for each Lease of sidecars that have several, and one under no name for all others.
+#[derive(Default)]
+pub struct Observers {
+    by_lease: BTreeMap<String, Observer>,
+    pub two_slots: Option<String>,
+}
+
+impl Observers {
+    pub fn of(&mut self, lease: &str) -> &mut Observer {
+        self.by_lease.entry(lease.into()).or_default()
+    }
+
+    pub fn tenures(&self) -> usize {
+        self.by_lease.values().map(Observer::tenures).sum()
+    }
+
+    pub fn violation(&self, may_have_released: impl Fn(usize, Instant) -> bool) -> Option<String> {
+        let in_one = |it: &Observer| it.violation(&may_have_released);
+        (self.two_slots.clone()).or_else(|| self.by_lease.values().find_map(in_one))
+    }
+}
+
 impl Observer {
     pub fn record(&mut self, candidate: usize, asked: Instant, heard: Instant, status: &Status) {
         let names = || (status.lease.clone(), status.id.clone());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::journal::Journal;
-use crate::observer::Observer;
+use crate::observer::Observers;
 use crate::proxy::RequestLog;
 use crate::{
     Account, Client, ControlPlane, Fsync, Output, Process, Scheduler, SidecarBuilder, lock, reaper,
@@ -24,7 +24,7 @@ pub struct Rig {
     pub(crate) binary: PathBuf,
     pub(crate) journal: Journal,
     pub(crate) lease_duration: Option<u64>,
-    pub(crate) observer: Option<Arc<Mutex<Observer>>>,
+    pub(crate) observer: Option<Arc<Mutex<Observers>>>,
     /// What each sidecar has sent, if it is behind a proxy.
     pub(crate) candidates: Mutex<Vec<Option<RequestLog>>>,
     plane: Arc<ControlPlane>,
@@ -180,7 +180,7 @@ impl Rig {
     /// Takes a private control plane's etcd back to [`ControlPlane::snapshot_etcd`].
     pub fn restore_etcd(&self) {
         if let Some(observer) = &self.observer {
-            lock(observer).expect_lower_tokens();
+            lock(observer).of("").expect_lower_tokens();
         }
         self.plane.restore_etcd();
         self.note("restored etcd");

@@ -19,6 +19,8 @@ pub struct SidecarBuilder<'rig> {
     id: String,
     binary: PathBuf,
     lease: String,
+    /// With `--leases` or `--slots`.
+    several: Vec<String>,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     role: Option<Vec<Value>>,
@@ -34,6 +36,7 @@ impl<'rig> SidecarBuilder<'rig> {
             id: id.to_owned(),
             binary: rig.binary.clone(),
             lease: LEASE.to_owned(),
+            several: Vec::new(),
             args: Vec::new(),
             env: Vec::new(),
             role: None,
@@ -65,6 +68,20 @@ impl<'rig> SidecarBuilder<'rig> {
     pub fn lease(mut self, name: &str) -> Self {
         name.clone_into(&mut self.lease);
         self
+    }
+
+    /// Contends for each of these.
+    pub fn leases(mut self, names: &[impl ToString]) -> Self {
+        self.several = names.iter().map(ToString::to_string).collect();
+        let list = self.several.join(",");
+        self.env("LEASEHOLD_LEASE", "")
+            .env("LEASEHOLD_LEASES", list)
+    }
+
+    /// Contends for one of this many slots of [`LEASE`].
+    pub fn slots(mut self, count: usize) -> Self {
+        self.several = (0..count).map(|slot| format!("{LEASE}-{slot}")).collect();
+        self.env("LEASEHOLD_SLOTS", count.to_string())
     }
 
     /// Gives it this `--outage-grace`, and a peer port behind a [`Relay`].
@@ -118,9 +135,10 @@ impl<'rig> SidecarBuilder<'rig> {
     pub fn build(self) -> Sidecar {
         let (rig, id) = (self.rig, &self.id);
         let plane = rig.control_plane();
-        let role = self
-            .role
-            .unwrap_or_else(|| vec![election_rule(&self.lease)]);
+        let role = self.role.unwrap_or_else(|| match &*self.several {
+            [] => vec![election_rule(&self.lease)],
+            several => several.iter().map(|it| election_rule(it)).collect(),
+        });
         let account = rig.account(&[role, self.extra_rules].concat());
         let proxy = self
             .proxy_ip
@@ -160,6 +178,8 @@ impl<'rig> SidecarBuilder<'rig> {
         let witness = Witness {
             observer: rig.observer.clone(),
             candidate: candidates.len(),
+            has_several: self.several.len() > 1,
+            has_slots: self.env.iter().any(|(name, _)| name == "LEASEHOLD_SLOTS"),
             became_leader: Arc::default(),
         };
         candidates.push(proxy.as_ref().map(Proxy::request_log));

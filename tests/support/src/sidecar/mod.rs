@@ -236,8 +236,19 @@ impl Sidecar {
     }
 
     pub fn try_status(&self) -> Result<Status, BoxError> {
+        Ok(self.ask("/leader")?.remove(0))
+    }
+
+    /// Of each of its Leases.
+    #[track_caller]
+    pub fn statuses(&self) -> Vec<Status> {
+        self.ask("/leases").expect("GET /leases")
+    }
+
+    fn ask(&self, route: &str) -> Result<Vec<Status>, BoxError> {
         let api = self.api();
-        RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, self.witness.ask(&api)).await? })
+        let answer = self.witness.ask(&api, route);
+        RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, answer).await? })
     }
 
     #[track_caller]

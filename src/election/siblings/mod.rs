@@ -1,0 +1,114 @@
+//! Rules 27 to 30: the elections that one process runs among the same pods.
+//!
+//! Nothing here lets anyone lead. It only decides whether a pod stands, and who goes first.
+
+mod advice;
+mod position;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use advice::{Advice, Advised};
+pub use position::Position;
+
+use super::{Entry, Ineligibility};
+
+pub const MOST_ELECTIONS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// A pod may lead any number of them.
+    Spread,
+    /// It may lead one.
+    Slots,
+}
+
+/// Give an election its [`advice`](Self::advice) before each input and each step, and
+/// [`post`](Self::post) its position after the step, with no sibling running in between.
+#[derive(Debug)]
+pub struct Siblings {
+    sharing: Sharing,
+    positions: Vec<Position>,
+    /// How many each identity leads.
+    leads: Arc<BTreeMap<Arc<str>, usize>>,
+    /// The first in which we got engaged, for as long as that lasts.
+    own_slot: Option<usize>,
+    next_to_move: Option<usize>,
+}
+
+impl Siblings {
+    pub fn new(sharing: Sharing, count: usize) -> Self {
+        Self {
+            sharing,
+            positions: vec![Position::default(); count],
+            leads: Arc::default(),
+            own_slot: None,
+            next_to_move: None,
+        }
+    }
+
+    /// Tells whether that is a change, after which all of them need a step.
+    pub fn post(&mut self, index: usize, position: Position) -> bool {
+        if self.positions[index] == position {
+            return false;
+        }
+        self.positions[index] = position;
+        let mut leads = BTreeMap::new();
+        for holder in self.positions.iter().filter_map(|it| it.holder.clone()) {
+            *leads.entry(holder).or_default() += 1;
+        }
+        self.leads = leads.into();
+        let is_engaged = |index: &usize| self.positions[*index].is_engaged;
+        self.own_slot = (self.own_slot.into_iter().chain(self.all())).find(is_engaged);
+        self.next_to_move = self.next_to_move();
+        true
+    }
+
+    pub fn advice(&self, index: usize) -> Advice {
+        let is_slot = self.sharing == Sharing::Slots;
+        Advice {
+            sharing: Some(self.sharing),
+            bar: self.bar(index).filter(|_| is_slot),
+            has_other_slot: is_slot && self.own_slot.is_some_and(|own| own != index),
+            leads: self.leads.clone(),
+            holder: self.positions[index].holder.clone(),
+            is_next_to_move: self.next_to_move == Some(index),
+        }
+    }
+
+    fn all(&self) -> std::ops::Range<usize> {
+        0..self.positions.len()
+    }
+
+    /// Rule 27.
+    fn bar(&self, index: usize) -> Option<Ineligibility> {
+        let others = self.all().filter(|other| *other != index);
+        let mut others = others.map(|other| &self.positions[other]);
+        // Of two records that merely name us, either may be taken, or neither ever would be.
+        let is_named_here = self.positions[index].names_us;
+        if (others.clone()).any(|it| it.is_engaged || it.names_us && !is_named_here) {
+            return Some(Ineligibility::OtherSlot);
+        }
+        (others.any(|it| !it.has_read)).then_some(Ineligibility::SlotsUnread)
+    }
+
+    /// Rule 30. Every pod comes to the same holder, from what all of them can see.
+    fn next_to_move(&self) -> Option<usize> {
+        let order = |index: usize| {
+            let (advice, position) = (self.advice(index), &self.positions[index]);
+            let is_holder = |entry: &&Entry| position.holder.as_ref() == Some(&entry.identity);
+            let holder = position.roster.iter().find(is_holder)?;
+            let challenges = |entry: &Entry| {
+                let is_better = advice.rank(entry) > advice.rank(holder);
+                advice.stands(entry) && is_better && advice.takes_turns(entry, holder.priority)
+            };
+            let leads = Reverse(advice.other_leads(&holder.identity));
+            let order = (leads, holder.priority, &holder.identity, index);
+            position.roster.iter().any(challenges).then_some(order)
+        };
+        let first = self.all().filter_map(order).min()?;
+        let is_moving = self.positions.iter().any(|it| it.is_handing_over);
+        (!is_moving).then_some(first.3)
+    }
+}
