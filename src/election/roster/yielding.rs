@@ -63,8 +63,14 @@ impl Election {
 
     fn switchover_target(&self) -> Option<&Entry> {
         let asked = self.switchover_request()?;
+        // A release names its successor by id, so a namesake's head start would be ours too.
+        let can_be_named = |entry: &&Entry| entry.id != self.me.id;
         let named = self.others_in_line().find(|entry| entry.id == *asked);
-        named.or_else(|| self.others_in_line().find(|_| **asked == *ANYONE))
+        named.filter(can_be_named).or_else(|| {
+            let anyone = self.others_in_line().filter(|_| **asked == *ANYONE);
+            // Everyone waits 2 P for a successor, and one that is doubted may well be dead.
+            (anyone.filter(can_be_named)).min_by_key(|entry| entry.doubt.is_some())
+        })
     }
 
     /// A renewal keeps the request while the holds end, so that whoever asked can tell a drain

@@ -217,6 +217,31 @@ fn a_switchover_goes_to_its_target_or_to_the_first_in_line() {
 }
 
 #[test]
+fn a_switchover_to_anyone_passes_over_the_holder_that_has_just_expired() {
+    among(&priorities([300, 200, 100]), 3, |world| {
+        world.act(A, Act::Crash);
+        leads_after(world, &[B], 13.0..=15.0 + AT_ONCE);
+        switchover(world, "any");
+        leads_after(world, &[C], 0.0..=AT_ONCE);
+    });
+}
+
+#[test]
+fn a_holder_does_not_hand_over_to_its_own_name() {
+    among(&[usual()], 1, |world| {
+        world.act(A, Act::Replace);
+        world.act(A, Act::Start);
+        leads_after(world, &[A], 15.0..=15.0 + AT_ONCE);
+        for target in ["a", "any"] {
+            switchover(world, target);
+            keeps_the_lead(world, 2.1);
+            check(world, !is_asked(world), "the request is removed");
+        }
+        check(world, listed(world) == "a a", "the old pod was listed");
+    });
+}
+
+#[test]
 fn a_switchover_to_a_pod_that_cannot_lead_is_refused_and_removed() {
     among(&priorities([100, 0]), 2, |world| {
         for target in ["b", "any", "a", "misspelt", ""] {
