@@ -68,8 +68,12 @@ impl KubectlFlags {
 
 /// As people type it, or as `kubectl get -o name` prints it.
 pub fn lease_name(text: &str) -> Result<String, String> {
+    let is_lease = |kind: &str| {
+        let kind = kind.trim_end_matches(".coordination.k8s.io");
+        matches!(kind, "lease" | "leases")
+    };
     match text.split_once('/') {
-        Some(("lease" | "leases" | "lease.coordination.k8s.io", name)) => names::object(name),
+        Some((kind, name)) if is_lease(kind) => names::object(name),
         _ => names::object(text),
     }
 }

@@ -120,7 +120,8 @@ impl<'a> Request<'a> {
             return Err(format!("a switchover to {} is under way", reveal(other)));
         }
         let all = seen.candidates();
-        let line = Vec::from_iter(all.successors().map(|it| it.id.as_str()));
+        let ids = all.successors().map(|it| it.id.as_str());
+        let line = Vec::from_iter(ids.filter(|id| seen.leader() != Some(id)));
         let choice = match line.is_empty() {
             true => format!("nobody is eligible to follow {from}"),
             false => format!("these are eligible: {}", reveal(&line.join(", "))),

@@ -50,7 +50,7 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         })),
         None => print(&text),
     };
-    if before.leader() == Some(to) && before.stopped_renewing() != Some(true) {
+    if before.leader() == Some(to) && stays(&before) {
         report(&before, format!("{} already leads.", reveal(to)));
         return Ok(());
     }
@@ -67,4 +67,14 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         return Ok(());
     };
     Err(Error::Declined(miss))
+}
+
+/// Whether the holder is neither dead nor handing over, as far as the Lease shows.
+fn stays(seen: &Sighting) -> bool {
+    let notes = &seen.lease.notes;
+    let is_asked = (notes.switchover.as_deref()).is_some_and(|to| Some(to) != seen.leader());
+    let all = seen.candidates().candidates;
+    let steps_down = all.iter().any(|it| it.is_leader && !it.eligible);
+    let hands_over = notes.keeps_roster && (is_asked || steps_down);
+    !hands_over && seen.stopped_renewing() != Some(true)
 }

@@ -29,7 +29,7 @@ fn the_lead_moves_to_the_target_or_else_to_the_first_in_line() {
     );
     b.wait_to_lead();
 
-    let moved = person.json("switchover web");
+    let moved = person.json("switchover leases.coordination.k8s.io/web");
     assert_eq!(
         [&moved["lease"], &moved["from"], &moved["to"]],
         ["web", "b", "c"]
@@ -78,6 +78,7 @@ fn it_waits_out_the_holds_and_lets_no_other_request_replace_its_own() {
     let asking = person.spawn("switchover web --to b");
     wait_for_remark(&asking, "waiting for its holds");
     person.fails("switchover web --to c", "a switchover to b is under way");
+    person.fails("switchover web --to a", "a switchover to b is under way");
     assert!(asking.is_running() && !b.leads());
 
     let _trap = person.proxy().once(Request::is_read, Fault::html(502));
@@ -85,6 +86,17 @@ fn it_waits_out_the_holds_and_lets_no_other_request_replace_its_own() {
     a.api().delete("/holds/job");
     assert_eq!(asking.finish().code, Some(0));
     b.wait_to_lead();
+}
+
+#[test]
+fn neither_a_holder_that_steps_down_nor_its_namesake_is_a_target() {
+    let rig = rig();
+    let entry = |uid, is| json!({"id": "ghost", "uid": uid, "priority": 100, "eligible": is});
+    let roster = json!([entry("0", true), entry("1", false)]).to_string();
+    write_as_holder(&rig, 600, |all| all["leasehold/roster"] = json!(roster));
+    let person = Person::who_may_write(&rig);
+    person.fails("switchover web --to ghost", "ghost is not eligible");
+    person.fails("switchover web", "nobody is eligible to follow ghost");
 }
 
 #[test]
