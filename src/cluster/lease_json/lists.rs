@@ -13,7 +13,7 @@ use super::values::{parse_time, render_time};
 use crate::election::{Change, Entry, GraceNote, Key, Peer, Priority};
 use crate::election::{HIGHEST_PRIORITY, MOST_CHANGES, MOST_ENTRIES};
 
-/// Above a full roster whose every text is as long as the flags allow.
+/// Above any roster that [`parse_roster`] accepts, so that we can read whatever we carry over.
 const LARGEST: usize = 80 << 10;
 /// Above the flags' limits. Another elector's identity is cut to this.
 const LONGEST_TEXT: usize = 300;
@@ -64,21 +64,23 @@ pub fn parse_roster(json: &str) -> Option<Arc<[Entry]>> {
 }
 
 fn entry(stored: StoredEntry) -> Option<Entry> {
+    // No flag takes a control character, and its six bytes of JSON could exceed `LARGEST`.
+    let plain = |text| short(text).filter(|it| !it.contains(char::is_control));
     let peer = match (stored.peer, stored.key) {
         (Some(address), Some(key)) => Some(Peer {
-            address: short(address)?,
+            address: plain(address)?,
             key: Key(BASE64.decode(key).ok()?.try_into().ok()?),
         }),
         (None, None) if !stored.grace => None,
         _ => return None,
     };
-    let id = short(stored.id)?;
+    let id = plain(stored.id)?;
     Some(Entry {
-        identity: format!("{id}_{}", short(stored.uid)?).into(),
+        identity: format!("{id}_{}", plain(stored.uid)?).into(),
         id,
         address: stored
             .address
-            .map_or(Some(None), |it| short(it).map(Some))?,
+            .map_or(Some(None), |it| plain(it).map(Some))?,
         priority: Some(stored.priority).filter(|it| *it <= HIGHEST_PRIORITY)?,
         eligible: stored.eligible,
         peer,

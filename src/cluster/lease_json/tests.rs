@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::election::{Candidate, Change, GraceNote, Key, Notes, Peer, Stamp};
+use crate::election::{Candidate, Change, GraceNote, Key, MOST_ENTRIES, Notes, Peer, Stamp};
 
 fn stored(spec: Value, annotations: Value) -> Value {
     let metadata =
@@ -138,6 +138,33 @@ fn a_roster_write_changes_the_roster_and_the_invitation_only() {
     annotations.remove("leasehold/invitation");
     annotations["leasehold/roster"] = "[]".into();
     assert_eq!(listed, object);
+}
+
+/// A holder that cannot read its own roster back would go on renewing early to put it right.
+#[test]
+fn a_roster_that_was_accepted_can_grow_to_the_full_and_be_read_back() {
+    let accepted = ["x", "\"", "\u{1}"].map(|letter| {
+        let entry = |index: usize| {
+            let text = letter.repeat(300);
+            let uid = format!("{index:02}{}", letter.repeat(298));
+            let peer = Some(Peer {
+                address: text.as_str().into(),
+                key: Key([0; 32]),
+            });
+            Entry {
+                address: Some(text.as_str().into()),
+                peer,
+                grace: true,
+                doubt: Some(u32::MAX),
+                ..Candidate::new(&text, &uid).entry(1000, false)
+            }
+        };
+        [1, MOST_ENTRIES].map(|count| {
+            let json = lists::render_roster(&Vec::from_iter((0..count).map(entry)));
+            lists::parse_roster(&json).is_some()
+        })
+    });
+    assert_eq!(accepted, [[true; 2], [true; 2], [false; 2]]);
 }
 
 #[test]
