@@ -57,7 +57,7 @@ fn rules(text: &str) -> Result<Rules, String> {
 fn rule(text: &str) -> Result<(Subject, Pattern, Priority), String> {
     let (name, number) = text.rsplit_once('=').unwrap_or(("*", text));
     let (subject, pattern) = match name.split_once(':').map(|(kind, it)| (kind.trim(), it)) {
-        None => (Subject::Id, name),
+        None => (Subject::Id, name.strip_prefix("pod/").unwrap_or(name)),
         Some(("zone", pattern)) => (Subject::Zone, pattern),
         Some(("node", pattern)) => (Subject::Node, pattern),
         Some(_) => return Err("a rule begins with zone:, node: or a pod's name".into()),
@@ -86,6 +86,22 @@ impl Rules {
     fn mention(&self, subject: Subject) -> bool {
         self.0.iter().any(|rule| rule.0 == subject)
     }
+
+    /// As the second is in `50,db-0=200` and in `db-*=50,db-0=200`.
+    fn one_is_hidden(&self) -> bool {
+        (self.0.iter().enumerate()).any(|(index, (subject, pattern, _))| {
+            self.0[..index].iter().any(|(kind, earlier, _)| {
+                let matches_all = *kind == Subject::Id && earlier.pattern() == "*";
+                matches_all || (kind == subject && earlier.matches(&pattern.pattern()))
+            })
+        })
+    }
+
+    /// As in `db-[01]` and `db-.*`, which no name in Kubernetes can match.
+    fn one_has_another_wildcard(&self) -> bool {
+        let mut patterns = self.0.iter().map(|rule| rule.1.pattern());
+        patterns.any(|it| it.contains(['?', '[', '|', '^', '+', '\\']) || it.contains("-.*"))
+    }
 }
 
 impl PriorityFlags {
@@ -103,7 +119,13 @@ impl PriorityFlags {
             .then_some("--priority has a zone: rule, but neither --zone nor POD_ZONE is set");
         let no_node = (rules.mention(Subject::Node) && node.is_none())
             .then_some("--priority has a node: rule, but NODE_NAME is not set");
-        Ok(no_zone.into_iter().chain(no_node).collect())
+        let hidden = (rules.one_is_hidden()).then_some(
+            "--priority has a rule behind a wider one; the first match wins, so put that one last",
+        );
+        let wildcard = (rules.one_has_another_wildcard())
+            .then_some("--priority has a rule that looks like a regex, but * is the only wildcard");
+        let warnings = [no_zone, no_node, hidden, wildcard];
+        Ok(warnings.into_iter().flatten().collect())
     }
 }
 
@@ -125,6 +147,26 @@ mod tests {
         assert_eq!(priority("zone:eu-1b=200,node:spot-*=0,50"), 0);
         assert_eq!(priority("zone:db-0=200,node:spot=0,*-?=1,50"), 50);
         assert_eq!(priority("*b*0=1000"), 1000);
+        assert_eq!(priority("pod/db-0=7"), 7);
+    }
+
+    #[test]
+    fn a_rule_that_can_never_count_is_warned_of() {
+        let warnings = |text| {
+            let flags = PriorityFlags {
+                priority: rules(text).ok(),
+                zone: Some("eu-1a".into()),
+                preempt_after: None,
+            };
+            flags.apply(&mut Candidate::new("a", "1")).unwrap().concat()
+        };
+        for text in ["50,db-0=200", "db-*=50,db-0=200", "50,zone:a=1", "a=1,a=2"] {
+            assert!(warnings(text).contains("behind a wider one"), "{text}");
+        }
+        for text in ["db-[01]=200", "db-?=200", "zone:eu-.*=200"] {
+            assert!(warnings(text).contains("only wildcard"), "{text}");
+        }
+        assert_eq!(warnings("db-0=1,db-*=2,zone:db-1=3,zone:*=4,a.*=5,6"), "");
     }
 
     #[test]
