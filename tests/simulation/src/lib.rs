@@ -6,6 +6,7 @@
 pub mod election;
 
 mod calm;
+pub mod fleet_storm;
 mod knowledge;
 mod limits;
 mod network;
@@ -20,4 +21,4 @@ mod world;
 pub use network::Weather;
 pub use pod::PodSpec;
 pub use server::{Cache, Edit, Health};
-pub use world::{Act, World};
+pub use world::{Act, Fleet, World};

@@ -57,6 +57,10 @@ impl Referee {
         self.holds.remove(&(identity, name));
     }
 
+    pub(crate) fn has_hold(&self, identity: &str, time: Duration) -> bool {
+        (self.holds.iter()).any(|((holder, _), hold)| **holder == *identity && time < hold.until)
+    }
+
     pub(crate) fn restored(&mut self, to: Version) {
         self.limits.restored(to);
         self.last_leader = None;

@@ -170,6 +170,45 @@ fn draw_pods(random: &mut Rng, one_duration: bool, with_grace: bool) -> Vec<PodS
     (0..random.usize(2..=5)).map(|_| draw(random)).collect()
 }
 
+pub(crate) fn pick<T: Clone>(random: &mut Rng, options: &[T]) -> T {
+    options[random.usize(..options.len())].clone()
+}
+
+pub(crate) fn draw_weather(random: &mut Rng, lease: Duration) -> Weather {
+    let mut share = || [0.0, 0.0, 0.3, 0.7, 1.0][random.usize(..5)];
+    let shares = Weather {
+        requests_lost: share(),
+        answers_lost: share(),
+        duplicated: share(),
+        delayed: share(),
+        ..Weather::default()
+    };
+    let (most_delay, most_lateness) = (
+        pick(random, &[0.05, 0.5, LONGEST_DELAY]),
+        pick(random, &[0.0, 0.0, 0.5]),
+    );
+    let rough = Weather {
+        worst_delay: lease.mul_f64(most_delay * random.f64()),
+        lateness: lease.mul_f64(most_lateness * random.f64()),
+        ..shares
+    };
+    let lagging = Weather {
+        watch_lag: lease.mul_f64(LONGEST_DELAY * random.f64()),
+        ..Weather::default()
+    };
+    pick(
+        random,
+        &[
+            lagging,
+            rough,
+            rough,
+            Weather::default(),
+            Weather::default(),
+            Weather::cut_off(),
+        ],
+    )
+}
+
 /// What a rollout can change: whether the pod keeps the roster, and its grace.
 fn draw_release(random: &mut Rng, spec: PodSpec, with_grace: bool) -> PodSpec {
     let (keeps_roster, lease) = (random.u8(..8) > 0, spec.timings.lease_duration);
@@ -183,7 +222,7 @@ fn draw_release(random: &mut Rng, spec: PodSpec, with_grace: bool) -> PodSpec {
 
 impl Storm {
     fn pick<T: Clone>(&mut self, options: &[T]) -> T {
-        options[self.random.usize(..options.len())].clone()
+        pick(&mut self.random, options)
     }
 
     fn span(&mut self, most_leases: f64) -> Duration {
@@ -309,35 +348,7 @@ impl Storm {
     }
 
     fn weather(&mut self) -> Weather {
-        let mut share = || [0.0, 0.0, 0.3, 0.7, 1.0][self.random.usize(..5)];
-        let shares = Weather {
-            requests_lost: share(),
-            answers_lost: share(),
-            duplicated: share(),
-            delayed: share(),
-            ..Weather::default()
-        };
-        let (most_delay, most_lateness) = (
-            self.pick(&[0.05, 0.5, LONGEST_DELAY]),
-            self.pick(&[0.0, 0.0, 0.5]),
-        );
-        let rough = Weather {
-            worst_delay: self.span(most_delay),
-            lateness: self.span(most_lateness),
-            ..shares
-        };
-        let lagging = Weather {
-            watch_lag: self.span(LONGEST_DELAY),
-            ..Weather::default()
-        };
-        self.pick(&[
-            lagging,
-            rough,
-            rough,
-            Weather::default(),
-            Weather::default(),
-            Weather::cut_off(),
-        ])
+        draw_weather(&mut self.random, self.lease)
     }
 
     /// The leader loses the API server, or gets no more answers, and so do most of the others.

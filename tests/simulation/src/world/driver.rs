@@ -86,6 +86,10 @@ impl World {
         let Some(mut process) = pod.process.take() else {
             return;
         };
+        if let Some((boards, lease)) = &self.siblings {
+            let advice = boards.borrow()[index].siblings.advice(*lease);
+            process.election.advise(now, advice);
+        }
         let before = process.election.role();
         let is_reply = matches!(input, Some(Input::Reply(_)));
         if let Some(mut input) = input {
@@ -95,6 +99,10 @@ impl World {
             process.election.handle(now, input);
         }
         let step = process.election.advance(now, wall);
+        if let Some((boards, lease)) = &self.siblings {
+            let board = &mut boards.borrow_mut()[index];
+            board.has_news |= board.siblings.post(*lease, process.election.position(now));
+        }
         let (role, wake) = (process.election.role(), pod.true_time(step.wake));
         process.open.retain(|id| !step.cancel.contains(id));
         process

@@ -1,6 +1,7 @@
 //! Simulated time: a queue of things that will happen, taken in order.
 
 mod driver;
+mod fleet;
 mod peers;
 mod traffic;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+pub use self::fleet::Fleet;
 use crate::election::{
     Ask, Call, Fitness, Input, Lease, Priority, Reason, Reply, Report, Signer, Version, WatchEnd,
 };
@@ -85,6 +87,8 @@ pub struct World {
     counter: u64,
     starts: i64,
     random: Rng,
+    /// In a fleet, with this Lease's place in it.
+    siblings: Option<(fleet::Boards, usize)>,
 }
 
 impl World {
@@ -105,6 +109,7 @@ impl World {
             counter: 0,
             starts: 0,
             random: Rng::with_seed(seed),
+            siblings: None,
         }
     }
 
@@ -185,21 +190,9 @@ impl World {
     pub fn run_until(&mut self, limit: Duration, condition: impl Fn(&Self) -> bool) -> bool {
         let end = self.time + limit;
         while !condition(self) && self.referee.violation.is_none() {
-            let next = self.queue.first_entry().filter(|next| next.key().0 <= end);
-            match next {
-                Some(next) if next.key().0 > self.time => self.time = next.key().0,
-                Some(next) => match *next.remove() {
-                    Event::Wake(pod) => self.wake(pod),
-                    Event::Arrive(caller, call) => self.arrive(caller, call),
-                    Event::Deliver(caller, input) => self.deliver(caller, input),
-                    Event::Asked {
-                        asker,
-                        member,
-                        from,
-                        ask,
-                    } => self.asked(asker, member, from, ask),
-                    Event::Replied(asker, reply) => self.replied(asker, reply),
-                },
+            match self.next_event().filter(|at| *at <= end) {
+                Some(at) if at > self.time => self.time = at,
+                Some(_) => self.take_event(),
                 None => {
                     self.time = end;
                     break;
@@ -207,6 +200,25 @@ impl World {
             }
         }
         condition(self)
+    }
+
+    fn next_event(&self) -> Option<Duration> {
+        self.queue.first_key_value().map(|((at, _), _)| *at)
+    }
+
+    fn take_event(&mut self) {
+        match *self.queue.pop_first().expect("an event is due").1 {
+            Event::Wake(pod) => self.wake(pod),
+            Event::Arrive(caller, call) => self.arrive(caller, call),
+            Event::Deliver(caller, input) => self.deliver(caller, input),
+            Event::Asked {
+                asker,
+                member,
+                from,
+                ask,
+            } => self.asked(asker, member, from, ask),
+            Event::Replied(asker, reply) => self.replied(asker, reply),
+        }
     }
 
     pub fn edit(&mut self, edit: Edit) {

@@ -10,6 +10,7 @@ mod no_needless_wait;
 mod restore;
 mod roster;
 mod safety;
+mod siblings;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
