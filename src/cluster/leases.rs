@@ -114,7 +114,12 @@ impl Leases {
             }
             Call::List { base, roster } => {
                 let body = lease_json::render_listing(base, roster);
-                all.replace(name, &PostParams::default(), body)
+                // The API server keeps one time for each manager, and the holder's tells of renewals.
+                let how = PostParams {
+                    dry_run: false,
+                    field_manager: Some("leasehold-roster".into()),
+                };
+                all.replace(name, &how, body)
             }
             Call::Watch(from) => watch_request(&all, name, *from, fastrand::u32(WATCH_SECONDS)),
             Call::Ping => (http::Request::get("/version").body(Vec::new())).map_err(BuildRequest),

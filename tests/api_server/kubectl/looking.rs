@@ -98,6 +98,17 @@ fn list_tells_a_holder_that_renews_from_one_that_has_stopped() {
 }
 
 #[test]
+fn a_pod_that_lists_itself_does_not_pass_for_a_dead_holders_renewal() {
+    let rig = crate::slow_rig();
+    leader(&rig, "a").kill();
+    let person = Person::with(&rig, &["get"]);
+    let silence = || person.json("describe web")["renewed_seconds_ago"].as_u64();
+    wait("a has been silent", || silence() >= Some(3));
+    let _b = crate::roster::join(&rig, "b", &[]);
+    assert!(silence() >= Some(3));
+}
+
+#[test]
 fn a_holder_whose_clock_is_years_behind_has_not_stopped_renewing() {
     let rig = rig();
     let person = Person::with(&rig, &["get"]);
