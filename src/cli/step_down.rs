@@ -8,12 +8,12 @@ use http::Method;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::flags::ClientFlags;
+use super::flags::{ClientFlags, candidate};
 use super::status::{NO_ANSWER, describe_all};
 use super::{print, remark};
 use crate::status::{Candidates, State, Status, Statuses};
+use crate::util::duration;
 use crate::util::text::reveal;
-use crate::util::{duration, names};
 use crate::wrapper::client::{CallError, PATIENCE, RETRY, SidecarClient};
 
 const REFUSED: u8 = 1;
@@ -29,8 +29,8 @@ pub struct Flags {
     #[arg(long = "for", value_name = "DURATION", value_parser = pause, allow_hyphen_values = true)]
     pause: Option<String>,
 
-    /// The id of a candidate that gets a head start of two retry periods
-    #[arg(long, value_name = "ID", value_parser = names::label_text)]
+    /// The candidate, as an id or as pod/NAME, that gets a head start of two retry periods
+    #[arg(long, value_name = "ID", value_parser = candidate)]
     to: Option<String>,
 }
 

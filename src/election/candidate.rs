@@ -17,6 +17,9 @@ pub struct Candidate {
     pub peer: Option<Peer>,
     /// G. It needs a `peer`.
     pub outage_grace: Option<Duration>,
+    /// What marks the Leases of one process as belonging together, and how many slots they are.
+    pub group: Option<Arc<str>>,
+    pub slots: Option<usize>,
 }
 
 impl Candidate {
@@ -30,6 +33,8 @@ impl Candidate {
             preempt_after: None,
             peer: None,
             outage_grace: None,
+            group: None,
+            slots: None,
         }
     }
 

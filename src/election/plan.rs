@@ -136,6 +136,11 @@ impl Election {
     /// Rule 2.
     fn draft(&self, spec: Spec, notes: Notes) -> Draft {
         let base = self.view.as_ref().and_then(|view| view.lease.clone());
+        let notes = Notes {
+            group: self.me.group.clone(),
+            slots: self.me.slots,
+            ..notes
+        };
         Draft { base, spec, notes }
     }
 

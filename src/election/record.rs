@@ -50,6 +50,9 @@ pub struct Notes {
     pub history: Option<Arc<[Change]>>,
     /// Rule 26: the id that somebody has asked the holder to hand over to.
     pub switchover: Option<Arc<str>>,
+    /// Only for people: see [`Candidate`](super::Candidate).
+    pub group: Option<Arc<str>>,
+    pub slots: Option<usize>,
 }
 
 /// Rule 17: who may take over sooner than the record's duration says, and when.

@@ -115,6 +115,14 @@ const TARGETS: &[Row] = &[
         let most = idle("direct")?.max(idle("hop")?);
         alone(format!("{most:.1} KiB"), most <= 8.0)
     }),
+    (
+        "`--leases`: peak RSS for each further Lease",
+        "150 KiB",
+        |it| {
+            let each = it.max("further_lease")?;
+            alone(format!("{each:.0} KiB"), each <= 150.0)
+        },
+    ),
     ("Changes of leader among many Leases", "0", |it| {
         let changes = it.sum("small.changes")? + it.sum("large.changes")?;
         alone(changes.to_string(), changes == 0.0)

@@ -42,6 +42,41 @@ pub fn start(stage: &Stage) -> Figures {
     figures
 }
 
+/// Two pods that share 64 Leases, beside two with one.
+pub fn further_leases(stage: &Stage) -> Figures {
+    const MANY: usize = 64;
+    let mut figures = Figures::default();
+    let memory = side_by_side([1, MANY], |count| {
+        let (rig, names) = (
+            stage.rig(),
+            Vec::from_iter((0..count).map(|it| format!("job-{it}"))),
+        );
+        let start = |id| {
+            rig.sidecar(id)
+                .leases(&names)
+                .without_proxy()
+                .args(["--preempt-after=0s"])
+                .start()
+        };
+        let pods = ["a", "b"].map(start);
+        // Longer than a watch lasts, so that every connection has been used.
+        let end = Instant::now() + stage.pick(secs(200), secs(20));
+        while Instant::now() < end {
+            pods.iter().for_each(|pod| drop(pod.metrics()));
+            sleep(secs(5));
+        }
+        let leads = pods
+            .iter()
+            .flat_map(Sidecar::statuses)
+            .filter(|it| it.is_leader);
+        assert!(leads.count() + 1 >= count, "the Leases are not led");
+        pods.map(|pod| pod.process().memory().expect("it is running").peak as f64)
+    });
+    let [one, many] = [0, 1].map(|it: usize| memory[it][0].max(memory[it][1]));
+    figures.add("further_lease", (many - one) / (MANY - 1) as f64);
+    figures
+}
+
 pub fn idle(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
     let rigs = Kind::BOTH.map(|kind| (kind, stage.rig()));

@@ -42,6 +42,11 @@ pub const SECTIONS: &[Section] = &[
     section("http", Company::None, http::under_load),
     section("proxy", Company::None, proxy::beside_haproxy),
     section("400-leases", Company::None, scale::four_hundred),
+    section(
+        "64-leases",
+        Company::OnItsOwnPlane,
+        footprint::further_leases,
+    ),
     section("client-go", Company::OnOnePlane, succession::client_go),
     section("idle", Company::OnOnePlane, footprint::idle),
     section("quiet", Company::OnOnePlane, faults::none_on_a_short_lease),

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use http::Method;
-
 use super::{Doctor, note};
 use crate::cli::flags::Config;
 use crate::status::{Cause, Status, millis};
@@ -14,28 +12,37 @@ const RECENT: Duration = Duration::from_secs(15 * 60);
 
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> {
     let sidecar = SidecarClient::new(config.app.listen.clone(), None);
-    let status: Status<String> = sidecar.ask(Method::GET, "/leader", PATIENCE).await.ok()?;
-    // Outside the pod, another election's sidecar may listen there.
-    (status.lease == config.elections[0].lease.to_string()).then_some(())?;
+    let statuses = match config.elections[0].group {
+        Some(_) => sidecar.leases(PATIENCE).await,
+        None => sidecar.statuses(PATIENCE).await,
+    };
+    for (status, settings) in statuses.ok()?.iter().zip(&config.elections) {
+        // Outside the pod, another election's sidecar may listen there.
+        (status.lease == settings.lease.to_string()).then_some(())?;
+        let place = settings.lease_among_several().map(|it| it + ": ");
+        examine_status(doctor, status, &place.unwrap_or_default());
+    }
+    Some(())
+}
+
+fn examine_status(doctor: &mut Doctor, status: &Status<String>, place: &str) {
     for (check, cause) in [
         ("app", Cause::AppUnhealthy),
         ("peers", Cause::PeerUnreachable),
         ("grace", Cause::WaitingOutGrace),
+        ("slots", Cause::SlotUnfilled),
     ] {
-        if let Some(trouble) = status
-            .trouble
-            .as_ref()
-            .filter(|it| it.cause == cause.name())
-        {
-            doctor.fail_with(check, cause.because(&trouble.message));
+        if let Some(trouble) = (status.trouble.as_ref()).filter(|it| it.cause == cause.name()) {
+            doctor.fail_with(check, cause.because(format!("{place}{}", trouble.message)));
         }
     }
-    let failures = status.command_failures?;
-    let message = format!("failures: {failures}; see the log of the app's container");
+    let Some(failures) = status.command_failures else {
+        return;
+    };
+    let message = format!("{place}failures: {failures}; see the log of the app's container");
     if failures.last_ago_ms < millis(RECENT) {
         doctor.fail("command", &message);
     } else {
         note("command", &message);
     }
-    Some(())
 }

@@ -23,44 +23,78 @@ struct Checks<'a> {
     slowest: Duration,
 }
 
-/// `None` if it did not get as far as reading the Lease.
+/// `None` if it did not get as far as reading every Lease.
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> {
-    let (settings, credentials) = (&config.elections[0], &config.credentials);
-    let (name, server) = (&settings.lease, credentials.server());
-    let mut checks = Checks {
-        leases: Leases::new(doctor.client.clone(), name.clone()),
-        causes: Causes::new(settings, credentials),
-        slowest: Duration::ZERO,
-        doctor,
-        settings,
-    };
-    checks.require("connection", Call::Ping).await?;
-    let connected = format!("{server} answers, with credentials from {credentials}");
-    ok("connection", &connected);
+    let (credentials, first) = (&config.credentials, &config.elections[0]);
+    (Checks::new(doctor, first, config).require("connection", Call::Ping)).await?;
+    let server = credentials.server();
+    ok(
+        "connection",
+        &format!("{server} answers, with credentials from {credentials}"),
+    );
 
-    let lease = checks.read().await?;
-    let holder = match lease.as_ref().map(|lease| &lease.spec.holder) {
-        Some(Some(holder)) => &format!("is held by {}", clip(holder)),
-        Some(None) => "has no holder",
-        None => "does not exist yet",
-    };
-    ok("read", &format!("the Lease {name} {holder}"));
-
-    checks.write(lease.clone()).await;
-    checks.create().await;
-    checks.watch().await;
-    checks.latency();
-    checks.timings(lease.as_ref());
+    let mut leases = Vec::new();
+    for settings in &config.elections {
+        leases.push(Checks::new(doctor, settings, config).all().await);
+    }
+    let leases: Vec<_> = leases.into_iter().collect::<Option<_>>()?;
+    if first.slot().is_some() {
+        let held = leases
+            .iter()
+            .flatten()
+            .filter(|it| it.spec.holder.is_some());
+        let (held, count) = (held.count(), leases.len());
+        let verdict = if held == count { ok } else { note };
+        verdict(
+            "slots",
+            &format!("{held} of {count} are held; each takes an eligible pod"),
+        );
+    }
     if !config.has_pod_uid {
         let why = "without POD_UID or --pod-uid, a restarted leader has to wait for its own Lease to expire";
         note("identity", why);
     }
-    peers::examine(doctor, config, lease.as_ref()).await;
-    super::proxy::examine(doctor, config, lease.as_ref()).await;
+    // The same pods are listed in all of them.
+    let lease = leases
+        .iter()
+        .flatten()
+        .max_by_key(|it| it.spec.holder.is_some());
+    peers::examine(doctor, config, lease).await;
+    super::proxy::examine(doctor, config, lease).await;
     Some(())
 }
 
-impl Checks<'_> {
+impl<'a> Checks<'a> {
+    fn new(doctor: &'a mut Doctor, settings: &'a Settings, config: &Config) -> Self {
+        Self {
+            leases: Leases::new(doctor.client.clone(), settings.lease.clone()),
+            causes: Causes::new(settings, &config.credentials),
+            slowest: Duration::ZERO,
+            doctor,
+            settings,
+        }
+    }
+
+    /// Gives the Lease, if it could be read.
+    async fn all(&mut self) -> Option<Option<Lease>> {
+        let lease = self.read().await?;
+        let holder = match lease.as_ref().map(|lease| &lease.spec.holder) {
+            Some(Some(holder)) => &format!("is held by {}", clip(holder)),
+            Some(None) => "has no holder",
+            None => "does not exist yet",
+        };
+        ok(
+            "read",
+            &format!("the Lease {} {holder}", self.settings.lease),
+        );
+        self.write(lease.clone()).await;
+        self.create().await;
+        self.watch().await;
+        self.latency();
+        self.timings(lease.as_ref());
+        Some(lease)
+    }
+
     async fn read(&mut self) -> Option<Option<Lease>> {
         Some(match self.require("read", Call::Read).await? {
             Answer::Found(lease) => Some(lease),

@@ -7,7 +7,7 @@ use clap::Args;
 use super::leases::GroupFlags;
 use crate::cli::environment::{hostname, kubeconfigs, or_variable, variable};
 use crate::cluster::{Credentials, LeaseName, Source};
-use crate::election::{Candidate, Timings};
+use crate::election::{Candidate, Sharing, Timings};
 use crate::sidecar::Settings;
 use crate::util::{ConfigError, names, random_seed};
 
@@ -54,7 +54,12 @@ impl ElectionFlags {
         let incarnation = (self.pod_uid()?).unwrap_or_else(|| format!("{:016x}", random_seed()));
         let leases = group.check(self.lease)?;
         let id = or_variable(self.id, "POD_NAME", names::label_text)?.map_or_else(hostname, Ok)?;
+        let group = leases[0].1.as_ref();
         let me = Candidate {
+            group: group.map(|it| it.name.as_str().into()),
+            slots: group
+                .filter(|it| it.sharing == Sharing::Slots)
+                .map(|it| it.size),
             address: or_variable(self.advertise, "POD_IP", names::label_text)?.map(Into::into),
             ..Candidate::new(&id, &incarnation)
         };

@@ -15,13 +15,18 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 
 pub use self::log::LogFlags;
-use crate::cluster::Credentials;
+use crate::cluster::{Credentials, switchover_target};
 use crate::election::Sharing;
 use crate::net::Address;
 use crate::sidecar;
 use crate::util::names;
 use crate::util::{ConfigError, logging};
 use crate::wrapper::client::{Choice, SidecarClient};
+
+/// An id, as people type it or as kubectl prints it.
+pub fn candidate(text: &str) -> Result<String, String> {
+    names::label_text(&switchover_target(text))
+}
 
 // For the commands that talk to a sidecar.
 #[derive(Args)]

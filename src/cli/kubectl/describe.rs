@@ -1,10 +1,11 @@
 //! `leasehold describe`.
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::api::Error;
 use super::flags::{KubectlFlags, lease_name};
+use super::group;
 use super::output::{age, or_none, print_json, print_table};
 use super::sighting::Sighting;
 use crate::cli::print;
@@ -23,28 +24,80 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> Result<(), Error> {
-    let seen = flags.kubectl.connect().await?.get(&flags.lease).await?;
-    let history = seen.lease.notes.history.as_deref().unwrap_or_default();
-    match flags.kubectl.output {
-        Some(_) => as_json(&seen, history),
-        None => as_text(&seen, history),
+    let (api, is_json) = (
+        flags.kubectl.connect().await?,
+        flags.kubectl.output.is_some(),
+    );
+    let seen = match api.get(&flags.lease).await {
+        Ok(seen) => seen,
+        Err(error) => {
+            let slots = group::slots_instead(&api, &flags.lease, &error).await;
+            return describe_slots(&slots, is_json).ok_or(error);
+        }
+    };
+    let members = match &seen.lease.notes.group {
+        Some(name) => group::members(&api, name).await,
+        None => Vec::new(),
+    };
+    if is_json {
+        print_json(&as_json(&seen, &members));
+    } else {
+        as_text(&seen, &members);
+        list_group(&members);
     }
     Ok(())
 }
 
-fn as_json(seen: &Sighting, history: &[Change]) {
+/// `None` if there are none.
+fn describe_slots(slots: &[Sighting], is_json: bool) -> Option<()> {
+    slots.first()?;
+    if is_json {
+        let each = Vec::from_iter(slots.iter().map(|it| as_json(it, slots)));
+        print_json(&json!({ "items": each }));
+        return Some(());
+    }
+    for (index, slot) in slots.iter().enumerate() {
+        if index > 0 {
+            print("");
+        }
+        as_text(slot, slots);
+    }
+    Some(())
+}
+
+fn list_group(members: &[Sighting]) {
+    let row = |it: &Sighting| {
+        let since = it.since().and_then(|at| it.age(at)).map(age);
+        [
+            it.summary().lease,
+            or_none(it.leader()),
+            or_none(since),
+            it.state().to_owned(),
+        ]
+    };
+    section(
+        ["IN ITS GROUP", "LEADER", "SINCE", "STATE"],
+        members.iter().map(row).collect(),
+    );
+}
+
+fn history(seen: &Sighting) -> &[Change] {
+    seen.lease.notes.history.as_deref().unwrap_or_default()
+}
+
+fn as_json(seen: &Sighting, members: &[Sighting]) -> Value {
     let change = |it: &Change| {
         let (at, from) = (render_time(it.at), it.from.as_deref());
         json!({"at": at, "from": from, "to": *it.to, "reason": *it.reason})
     };
     let mut all = json!(seen.summary());
     all["switchover"] = json!(seen.lease.notes.switchover.as_deref());
-    all["candidates"] = json!(seen.candidates().candidates);
-    all["history"] = history.iter().map(change).collect();
-    print_json(&all);
+    all["candidates"] = json!(group::candidates(seen, members).candidates);
+    all["history"] = history(seen).iter().map(change).collect();
+    all
 }
 
-fn as_text(seen: &Sighting, history: &[Change]) {
+fn as_text(seen: &Sighting, members: &[Sighting]) {
     let (summary, notes) = (seen.summary(), &seen.lease.notes);
     let state = match seen.silence() {
         Some(silence) => format!("{}, last {} ago", seen.state(), age(silence)),
@@ -58,6 +111,7 @@ fn as_text(seen: &Sighting, history: &[Change]) {
             "Lease:",
             Some(format!("{}/{}", summary.namespace, summary.lease)),
         ),
+        ("Group:", seen.place_in_group()),
         ("Leader:", Some(or_none(seen.leader()))),
         ("Since:", seen.since().map(|at| when(seen, at))),
         ("State:", Some(state)),
@@ -88,7 +142,10 @@ fn as_text(seen: &Sighting, history: &[Change]) {
             or_none(it.address),
         ]
     };
-    let candidates = seen.candidates().candidates.into_iter().map(candidate);
+    let candidates = group::candidates(seen, members)
+        .candidates
+        .into_iter()
+        .map(candidate);
     section(
         ["CANDIDATE", "ROLE", "PRIORITY", "ADDRESS"],
         candidates.collect(),
@@ -104,7 +161,7 @@ fn as_text(seen: &Sighting, history: &[Change]) {
     };
     section(
         ["CHANGED", "FROM", "TO", "REASON"],
-        history.iter().map(change).collect(),
+        history(seen).iter().map(change).collect(),
     );
 }
 

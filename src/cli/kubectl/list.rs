@@ -12,7 +12,7 @@ use super::sighting::{Sighting, Summary};
 use crate::cli::remark;
 use crate::cluster::ELECTION_LABEL;
 
-const HEADINGS: [&str; 7] = [
+const HEADINGS: [&str; 8] = [
     "NAMESPACE",
     "LEASE",
     "LEADER",
@@ -20,6 +20,7 @@ const HEADINGS: [&str; 7] = [
     "CANDIDATES",
     "ELIGIBLE",
     "STATE",
+    "GROUP",
 ];
 /// Nodes and API servers each keep a Lease only to show that they live.
 const NO_NODES: &str = "metadata.namespace!=kube-node-lease";
@@ -75,7 +76,9 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         }
     } else {
         let first = usize::from(!flags.all_namespaces);
-        print_table(rows.iter().map(|row| &row[first..]));
+        let has_groups = items.iter().any(|it| it.summary.group.is_some());
+        let end = HEADINGS.len() - usize::from(!has_groups);
+        print_table(rows.iter().map(|row| &row[first..end]));
     }
     Ok(())
 }
@@ -99,6 +102,7 @@ impl Item {
             or_none(self.candidates),
             or_none(self.eligible),
             seen.state().to_owned(),
+            or_none(seen.place_in_group()),
         ]
     }
 }

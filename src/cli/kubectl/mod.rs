@@ -3,6 +3,7 @@
 mod api;
 mod describe;
 mod flags;
+mod group;
 mod list;
 mod output;
 mod release;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, BETWEEN_READS, Error};
 use super::flags::{KubectlFlags, lease_name};
+use super::group;
 use super::output::{age, print_json};
 use super::sighting::{Sighting, USUAL_DURATION};
 use crate::cli::{print, remark};
@@ -37,7 +38,7 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> Result<(), Error> {
     let api = flags.kubectl.connect().await?;
-    let seen = api.get(&flags.lease).await?;
+    let seen = group::get_one(&api, &flags.lease).await?;
     let name = LeaseName {
         namespace: api.namespace.clone(),
         name: flags.lease.clone(),

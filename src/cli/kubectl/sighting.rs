@@ -28,6 +28,9 @@ pub struct Summary {
     pub since: Option<String>,
     pub stopped_renewing: Option<bool>,
     pub renewed_seconds_ago: Option<u64>,
+    pub group: Option<String>,
+    pub slot: Option<usize>,
+    pub slots: Option<usize>,
 }
 
 impl Sighting {
@@ -94,7 +97,24 @@ impl Sighting {
             since: self.since().map(cluster::render_time),
             stopped_renewing: self.stopped_renewing(),
             renewed_seconds_ago: self.silence().map(|it| it.as_secs()),
+            group: self.lease.notes.group.as_deref().map(str::to_owned),
+            slot: self.slot(),
+            slots: self.lease.notes.slots,
         }
+    }
+
+    pub fn slot(&self) -> Option<usize> {
+        self.lease.notes.slots?;
+        let (_, number) = self.object["metadata"]["name"].as_str()?.rsplit_once('-')?;
+        number.parse().ok()
+    }
+
+    pub fn place_in_group(&self) -> Option<String> {
+        let group = self.lease.notes.group.as_ref()?;
+        Some(match self.slot().zip(self.lease.notes.slots) {
+            Some((slot, count)) => format!("{group}: slot {slot} of {count}"),
+            None => group.to_string(),
+        })
     }
 
     pub fn state(&self) -> &'static str {

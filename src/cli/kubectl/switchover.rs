@@ -7,14 +7,15 @@ use serde_json::json;
 
 use super::api::Error;
 use super::flags::{KubectlFlags, lease_name};
+use super::group;
 use super::output::print_json;
 use super::request::Request;
 use super::sighting::Sighting;
+use crate::cli::flags::candidate;
 use crate::cli::print;
-use crate::cluster::switchover_target;
 use crate::election::ANYONE;
+use crate::util::duration;
 use crate::util::text::reveal;
-use crate::util::{duration, names};
 
 #[derive(Args)]
 pub struct Flags {
@@ -23,7 +24,7 @@ pub struct Flags {
     lease: String,
 
     /// The candidate that is to lead, as an id or as pod/NAME [default: the first in line]
-    #[arg(long, value_name = "ID", value_parser = target)]
+    #[arg(long, value_name = "ID", value_parser = candidate)]
     to: Option<String>,
 
     /// How long to wait for the holds to end and the next leader to start
@@ -35,13 +36,9 @@ pub struct Flags {
     kubectl: KubectlFlags,
 }
 
-fn target(text: &str) -> Result<String, String> {
-    names::label_text(&switchover_target(text))
-}
-
 pub async fn run(flags: Flags) -> Result<(), Error> {
     let api = flags.kubectl.connect().await?;
-    let before = api.get(&flags.lease).await?;
+    let before = group::get_one(&api, &flags.lease).await?;
     let to = flags.to.as_deref().unwrap_or(ANYONE);
     let report = |after: &Sighting, text: String| match flags.kubectl.output {
         Some(_) => print_json(&json!({

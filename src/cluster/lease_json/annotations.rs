@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::lists;
 use super::values::{parse_time, render_time, text};
-use crate::election::{Entry, Notes, Spec};
+use crate::election::{Entry, MOST_ELECTIONS, Notes, Spec};
 
 /// The `holderIdentity` for which the next two are valid.
 const FOR_HOLDER: &str = "leasehold/holder";
@@ -25,6 +25,8 @@ const GRACE: &str = "leasehold/grace";
 const ROSTER: &str = "leasehold/roster";
 const HISTORY: &str = "leasehold/history";
 pub const SWITCHOVER: &str = "leasehold/switchover";
+const GROUP: &str = "leasehold/group";
+const SLOTS: &str = "leasehold/slots";
 
 /// The API server refuses an object whose annotations have more bytes.
 const MOST_BYTES: usize = 256 << 10;
@@ -49,6 +51,9 @@ pub fn parse(all: &Value, spec: &Spec) -> Notes {
         roster: all[ROSTER].as_str().and_then(lists::parse_roster),
         history: all[HISTORY].as_str().and_then(lists::parse_history),
         switchover: all[SWITCHOVER].as_str().map(switchover_target),
+        group: text(&all[GROUP]),
+        slots: (all[SLOTS].as_str().and_then(|it| it.parse().ok()))
+            .filter(|it| *it <= MOST_ELECTIONS),
     }
 }
 
@@ -76,6 +81,8 @@ pub fn render(all: &mut Annotations, spec: &Spec, notes: &Notes) {
         (FOR_WRITE, time(notes.keeps_roster)),
         (INVITATION, notes.invitation.then(|| "open".into())),
         (UNPROMOTED, notes.unpromoted.then(|| "true".into())),
+        (GROUP, owned(&notes.group)),
+        (SLOTS, notes.slots.map(|count| count.to_string())),
         (REASON, owned(&notes.reason)),
         (GRACE, note.map(|(it, grace)| lists::render_note(it, grace))),
         (ROSTER, notes.roster.as_deref().map(lists::render_roster)),

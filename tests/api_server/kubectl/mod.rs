@@ -51,7 +51,7 @@ impl<'a> Person<'a> {
     }
 
     #[track_caller]
-    fn succeeds(&self, line: &str) -> Output {
+    pub fn succeeds(&self, line: &str) -> Output {
         let output = self.spawn(line).finish();
         assert_eq!(output.code, Some(0), "{output:?}");
         output

@@ -3,6 +3,7 @@
 mod flags;
 mod leases;
 mod slots;
+mod tools;
 
 use rig::{Process, Rig, Sidecar, wait};
 

@@ -167,7 +167,10 @@ fn a_better_spare_replaces_only_the_worst_holder() {
     fleet(Slots, 3, &specs, 4, |fleet| {
         leads_within(fleet, 10.0, &[1, 0, 1, 1]);
         nothing_moves(fleet, 60.0);
-        let lost_none = fleet.leases.iter().all(|it| it.lease().unwrap().notes.history.as_ref().unwrap().len() <= 2);
+        let lost_none = fleet
+            .leases
+            .iter()
+            .all(|it| it.lease().unwrap().notes.history.as_ref().unwrap().len() <= 2);
         check(fleet, lost_none, "one moves at a time");
     });
 }
