@@ -85,8 +85,8 @@ impl Siblings {
     fn bar(&self, index: usize) -> Option<Ineligibility> {
         let others = self.all().filter(|other| *other != index);
         let mut others = others.map(|other| &self.positions[other]);
-        // Of two records that merely name us, either may be taken, or neither ever would be.
-        let is_named_here = self.positions[index].names_us;
+        // Otherwise two slots could keep us from each other for ever.
+        let is_named_here = self.positions[index].names_us || self.positions[index].is_engaged;
         if (others.clone()).any(|it| it.is_engaged || it.names_us && !is_named_here) {
             return Some(Ineligibility::OtherSlot);
         }

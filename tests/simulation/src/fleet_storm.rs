@@ -12,8 +12,8 @@ const MOST_FAULTS: usize = 50;
 const LEASE: Duration = Duration::from_secs(15);
 const GRACE: Duration = Duration::from_secs(45);
 
-/// Everything follows from the seed.
-pub fn run(seed: u64) -> Result<Fleet, String> {
+/// Everything follows from the seed. The verdict is the fleet's violation.
+pub fn run(seed: u64, with_transcript: bool) -> Fleet {
     let random = &mut Rng::with_seed(seed);
     let sharing = pick(random, &[Sharing::Slots, Sharing::Slots, Sharing::Spread]);
     // Stated limit: no edits under grace.
@@ -28,6 +28,9 @@ pub fn run(seed: u64) -> Result<Fleet, String> {
         ..PodSpec::with_duration(LEASE.as_secs())
     }));
     let mut fleet = Fleet::new(seed, sharing, random.usize(2..=4), &specs);
+    for lease in &mut fleet.leases {
+        lease.transcript = with_transcript.then(Vec::new);
+    }
     (0..pods).for_each(|pod| fleet.act(pod, Act::Start));
     for _ in 0..random.usize(5..MOST_FAULTS) {
         // Faults come in bursts, and often just when a lead changes.
@@ -37,11 +40,10 @@ pub fn run(seed: u64) -> Result<Fleet, String> {
         fleet.run_until(span, |it| until_change && it.leaders() != leaders);
         strike(&mut fleet, random, pods, with_edits);
     }
-    let verdict = calm(&mut fleet, sharing, &specs);
-    match fleet.violation() {
-        Some(violation) => Err(violation.to_owned()),
-        None => verdict.map(|()| fleet),
+    if let Err(broken) = calm(&mut fleet, sharing, &specs) {
+        fleet.leases[0].referee.fail(|| broken);
     }
+    fleet
 }
 
 fn strike(fleet: &mut Fleet, random: &mut Rng, pods: usize, with_edits: bool) {

@@ -58,6 +58,17 @@ impl Fleet {
         (self.leases.iter()).find_map(|it| it.referee.violation.as_deref())
     }
 
+    /// Those of all Leases, merged by time.
+    pub fn transcript(&self) -> String {
+        let each = self.leases.iter().enumerate().flat_map(|(lease, world)| {
+            let lines = world.transcript.iter().flatten();
+            lines.map(move |line| format!("{} [{lease}]{}", &line[..9], &line[9..]))
+        });
+        let mut lines = Vec::from_iter(each);
+        lines.sort_by(|one, other| one[..9].cmp(&other[..9]));
+        lines.join("\n")
+    }
+
     /// By Lease.
     pub fn leaders(&self) -> Vec<Option<usize>> {
         Vec::from_iter(self.leases.iter().map(|it| Some(it.leader()?.0)))

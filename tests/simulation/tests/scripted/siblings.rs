@@ -62,12 +62,22 @@ fn preempting(priority: u16) -> PodSpec {
 
 #[test]
 fn every_fleet_storm_keeps_the_promises() {
-    let runs =
-        std::env::var("SIM_RUNS").map_or(500, |it| it.parse().expect("SIM_RUNS is a number"));
-    let changes = |seed| match fleet_storm::run(seed) {
-        Ok(fleet) => fleet.changes_of_leader(),
-        Err(violation) => panic!("broken: {violation}, with seed {seed}"),
+    let number = |name| Some(std::env::var(name).ok()?.parse::<u64>().expect("a number"));
+    let (only, runs) = (number("FLEET_SEED"), number("SIM_RUNS").unwrap_or(500));
+    let changes = |seed| {
+        let fleet = fleet_storm::run(seed, only.is_some());
+        if let Some(violation) = fleet.violation() {
+            panic!(
+                "{}\nbroken: {violation}\nFLEET_SEED={seed} replays it",
+                fleet.transcript()
+            );
+        }
+        fleet.changes_of_leader()
     };
+    if let Some(seed) = only {
+        changes(seed);
+        return;
+    }
     let changes: usize = (0..runs).map(changes).sum();
     println!("{runs} runs, {changes} changes of leader");
     assert!(changes > runs as usize * 3, "the storms are too mild");
@@ -226,5 +236,37 @@ fn a_pod_that_a_slot_names_by_an_edit_takes_no_other() {
             fleet.leaders()[own] == Some(A),
             "it has its slot back",
         );
+    });
+}
+
+#[test]
+fn a_takeover_on_its_way_keeps_the_pod_from_other_slots() {
+    fleet(Slots, 2, &[usual(); 3], 3, |fleet| {
+        let first = fleet
+            .leaders()
+            .iter()
+            .position(|it| *it == Some(A))
+            .unwrap();
+        fleet.leases[first].hold_up_next_write(C, secs(0.5));
+        fleet.act(A, Act::Stop);
+        fleet.run_for(secs(0.1));
+        fleet.act(B, Act::Stop);
+        nothing_moves(fleet, 0.3);
+        leads_within(fleet, 0.2, &[0, 0, 1]);
+    });
+}
+
+#[test]
+fn a_lost_takeover_and_an_edit_do_not_keep_a_pod_from_both_slots() {
+    fleet(Slots, 2, &[usual()], 1, |fleet| {
+        fleet.act(A, step_down(1.0, None));
+        fleet.run_for(secs(0.5));
+        fleet.act_in(0, A, Act::Weather(Weather::cut_off()));
+        fleet.act_in(1, A, step_down(2.0, None));
+        fleet.run_for(secs(1.0));
+        fleet.edit(1, Edit::Holder(Some(fleet.leases[0].identity(A))));
+        fleet.run_for(secs(0.1));
+        fleet.act_in(0, A, Act::Weather(Weather::default()));
+        leads_within(fleet, 2.0, &[1]);
     });
 }
