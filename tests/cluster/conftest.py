@@ -3,7 +3,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("cluster", "logs", "prometheus", "traffic")
+pytest.register_assert_rewrite("cluster", "logs", "prometheus", "traffic", "valkey")
 
 from cluster import Namespace  # noqa: E402
 
@@ -14,6 +14,11 @@ def pytest_sessionstart() -> None:
     # These tests kill processes and stop the API server: never on whatever KUBECONFIG names.
     if "CLUSTER_DIR" not in os.environ:
         raise pytest.UsageError("these tests need their own cluster: run scripts/test-pods")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # It is long, and in its place at the end the other workers would wait for it.
+    items.sort(key=lambda item: item.path.name != "test_valkey.py")
 
 
 @pytest.fixture

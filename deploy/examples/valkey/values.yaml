@@ -1,6 +1,7 @@
 # Three Valkey servers, whose primary is the Lease's holder. See docs/databases.md.
 #
-#   helm install valkey charts/leasehold-app --values deploy/examples/valkey/values.yaml
+#   helm install valkey charts/leasehold-app --wait --values deploy/examples/valkey/values.yaml \
+#     --set leasehold.image.repository=registry.example.com/leasehold
 kind: StatefulSet
 replicas: 3
 image: valkey/valkey:9.1
@@ -17,7 +18,12 @@ ports:
   - {name: valkey, containerPort: 6379}
 
 leasehold:
-  routing: {mode: service}
+  # Clients connect to the Service valkey-leader, and are disconnected when the primary changes.
+  routing: {mode: proxy}
+  # Writes go on while the API server is down. If all pods die at once, new ones wait this long.
+  outageGrace: 5m
+  # The data is only in memory, so a drain may take just one pod at a time.
+  podDisruptionBudget: {enabled: true}
   supervise:
     enabled: true
     promote: |
