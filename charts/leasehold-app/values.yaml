@@ -28,6 +28,10 @@ livenessProbe: {}
 readinessProbe: {}
 volumeMounts: []
 
+# Containers beside `app`, such as [{name: mail, command: [send-mail]}]. Unless one sets its own, it
+# has the app's image, imagePullPolicy, env, envFrom, resources, volumeMounts and securityContext.
+extraContainers: []
+
 # When a Service routes to the app, it gets SIGTERM this long after its pod is deleted, and
 # serves on while the traffic moves.
 stopDelaySeconds: 3

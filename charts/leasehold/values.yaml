@@ -14,6 +14,11 @@ image:
 # The Lease's name; by default <release>-<chart>. Pods under two names are two elections, so
 # never put a version in it.
 lease: ""
+# Several jobs, each with a leader of its own: up to 64 Leases, such as [mail, report, gc]. `lease`
+# then names only the pods' label and the added objects. Set preemptAfter too. See docs/several.md.
+leases: []
+# Keep this many pods active, up to 64. Each holds one of the Leases <lease>-0, <lease>-1 and so on.
+slots: null
 
 # The app's container, for `exec` and for the Service's default ports; by default the first.
 container: ""
@@ -35,7 +40,8 @@ priority: ""
 # For the zone: rules. By default the pod's label topology.kubernetes.io/zone, which Kubernetes
 # 1.35 and later copy from the node.
 zone: ""
-# Hand over to a pod whose priority has been higher for this long; by default never.
+# Hand over to a pod whose priority has been higher for this long, or that has led two fewer of
+# `leases`; by default never.
 preemptAfter: ""
 
 # Keep leading through an outage of the API server of almost this long, such as 10m. If the leader
@@ -100,6 +106,9 @@ exec:
   # A command, such as [my-worker, --check-config], that must pass in the app's image before a new
   # pod stands or is Ready. Without it a rollout cannot see that the app is broken.
   preflight: []
+  # To wrap several containers, in place of `container`: [{name: mailer, lease: mail}, {name: gc}].
+  # Only `leases` needs a `lease`, which is by default the name. Each can have its own `preflight`.
+  containers: []
 
 # Run the app's `command` on every pod, and make it the primary on the leader. The hooks are shell
 # commands, run in the app's container. See docs/databases.md.
@@ -184,7 +193,7 @@ alerts:
   enabled: false
   # Labels that your Prometheus selects rules by.
   labels: {}
-  # Keep this above the lease duration.
+  # Keep this above the lease duration. It is also the time for a free slot.
   noLeaderFor: 2m
   # Keep this above two scrape intervals: one handover between scrapes looks like two leaders.
   twoLeadersFor: 1m
@@ -192,8 +201,8 @@ alerts:
   flappingChanges: 6
   flappingWindow: 15m
   claimAtRiskFor: 0s
-  # Keep this above the time that a pod takes to start. "" leaves the alert out, as do a Job and
-  # `replicas: 1`.
+  # Keep this above the time that a pod takes to start. "" leaves the alert out, as do a Job,
+  # `replicas: 1`, and no more replicas than slots.
   noSuccessorFor: 15m
   # This many failures of exec's command within the window, on all pods together. Keep the window
   # above 10m: the kubelet restarts a crashing container only every 5m.

@@ -9,8 +9,8 @@ import yaml
 from render import PROJECT, Json, app_chart, run
 
 
-def rules(alerts: Json = None, **values: Json) -> Json:
-    leasehold = {"alerts": {"enabled": True} | (alerts or {})}
+def rules(alerts: Json = None, leasehold: Json = None, **values: Json) -> Json:
+    leasehold = {"alerts": {"enabled": True} | (alerts or {})} | (leasehold or {})
     return app_chart(leasehold, **values)["PrometheusRule"]["spec"]
 
 
@@ -26,7 +26,16 @@ def test_the_alerts_fire_when_they_should(tmp_path: Path) -> None:
 
 def test_the_docs_list_every_alert() -> None:
     page = (PROJECT / "docs/helm.md").read_text()
-    assert set(re.findall(r"^\| `(Leasehold\w+)`", page, re.MULTILINE)) == names(rules())
+    listed = set(re.findall(r"^\| `(Leasehold\w+)`", page, re.MULTILINE))
+    assert listed == names(rules()) | {"LeaseholdSlotsUnfilled"}
+
+
+def test_several_leases_have_every_alert_but_that_of_routing() -> None:
+    expected = names(rules()) - {"LeaseholdRoutingFails"}
+    assert names(rules({}, {"leases": ["a", "b"]})) == expected
+    expected.add("LeaseholdSlotsUnfilled")
+    assert names(rules({}, {"slots": 2}, replicas=3)) == expected
+    assert names(rules({}, {"slots": 2}, replicas=2)) == expected - {"LeaseholdNoSuccessor"}
 
 
 @pytest.mark.parametrize(

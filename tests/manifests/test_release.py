@@ -75,7 +75,8 @@ def test_an_upgrade_that_reuses_values_can_turn_on_what_is_new(
     image = {"image": {"tag": "9.9.9"}}
     new = {"priority": 5, "outageGrace": "10m", "networkPolicy": {"ingress": True}}
     monitoring = {"alerts": {"enabled": True}, "dashboard": {"enabled": True}}
-    for leasehold in image, image | new | monitoring:
+    several = [image | monitoring | each for each in ({"slots": 2}, {"leases": ["a", "b"]})]
+    for leasehold in image, image | new | monitoring, *several:
         assert template(chart, APP | {"leasehold": leasehold}) == app_chart(leasehold)
 
 

@@ -73,4 +73,10 @@ spec:
           {{- end }}
           lifecycle: {preStop: {sleep: {seconds: {{ $values.stopDelaySeconds }}}}}
           {{- end }}
+        {{- range $values.extraContainers }}
+          {{- $container := pick $values "image" "imagePullPolicy" "env" "envFrom" "resources" "volumeMounts" "securityContext" }}
+          {{- range $field, $value := . }}{{ $_ := set $container $field $value }}{{ end }}
+        - name: {{ quote .name }}
+          {{- include "leasehold-app.fields" (omit $container "name") | nindent 10 }}
+        {{- end }}
 {{- end }}

@@ -6,7 +6,8 @@
 {{- $dashboard := .root.Subcharts.leasehold.Files.Get "dashboard.json" | mustFromJson }}
 {{- $_ := set $dashboard "uid" (print "leasehold-" (sha256sum $lease | trunc 16)) }}
 {{- $_ = set $dashboard "title" (print "leasehold: " $lease) }}
-{{- $_ = set (last $dashboard.templating.list) "current" (dict "text" $lease "value" $lease) }}
+{{- $first := printf "%s/%s" .namespace (first .leases) }}
+{{- $_ = set (last $dashboard.templating.list) "current" (dict "text" $first "value" $first) }}
 {{- $label := dict ($settings.label | default "grafana_dashboard") (dig "labelValue" "1" $settings | toString) }}
 {{- $where := dict "namespace" ($settings.namespace | default .namespace) "labels" .labels -}}
 apiVersion: v1

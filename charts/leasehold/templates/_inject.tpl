@@ -56,6 +56,7 @@ in it, and prints it all with the objects that the chosen features need.
   "pod" $pod
   "app" $app
   "lease" $lease
+  "leases" (include "leasehold.leaseNames" (list $lease $values) | fromJsonArray)
   "name" $name
   "namespace" ($workload.metadata.namespace | default .root.Release.Namespace)
   "serviceAccount" ($ownServiceAccount | default $name)
@@ -65,8 +66,10 @@ in it, and prints it all with the objects that the chosen features need.
   "labels" (dict "app.kubernetes.io/instance" .root.Release.Name "app.kubernetes.io/managed-by" .root.Release.Service)
 }}
 {{- $mode := $values.routing.mode }}
+{{- include "leasehold.refuseSeveral" $election }}
 {{- if ne $mode "none" }}{{ include "leasehold.findOwnService" $election }}{{ end }}
 {{- if eq $mode "proxy" }}{{ include "leasehold.planProxy" $election }}{{ end }}
+{{- include "leasehold.planWrappers" $election }}
 {{- include "leasehold.refuse" $election }}
 {{- include "leasehold.changeWorkload" $election }}
 {{- $_ := set .wrapped.chosen "text" (toYaml $workload) }}
@@ -104,21 +107,15 @@ in it, and prints it all with the objects that the chosen features need.
 {{- $initContainers := $spec.initContainers | default list }}
 {{- $volumes := append ($spec.volumes | default list) (include "leasehold.tokenVolume" . | fromYaml) }}
 
-{{- if or .values.exec.enabled (.values.supervise).enabled }}
-  {{- if .values.exec.preflight }}
+{{- range .wrappers }}
+  {{- if .preflight }}
     {{- $initContainers = append $initContainers (include "leasehold.preflight" . | fromYaml) }}
   {{- end }}
+  {{- include "leasehold.wrap" (list $.values .) }}
+{{- end }}
+{{- if .wrappers }}
   {{- $initContainers = append $initContainers (include "leasehold.installer" . | fromYaml) }}
   {{- $volumes = append $volumes (dict "name" "leasehold-bin" "emptyDir" dict) }}
-  {{- $mount := dict "name" "leasehold-bin" "mountPath" "/leasehold-bin" "readOnly" true }}
-  {{- $_ = set .app "volumeMounts" (append (.app.volumeMounts | default list) $mount) }}
-  {{- $wrapper := list "/leasehold-bin/leasehold" (ternary "exec" "supervise" (not (.values.supervise).enabled)) (printf "--sidecar=localhost:%v" .values.ports.api) }}
-  {{- if (.values.supervise).enabled }}
-    {{- $wrapper = concat $wrapper (include "leasehold.superviseFlags" .values.supervise | fromJsonArray) }}
-  {{- else if .values.exec.stopTimeout }}
-    {{- $wrapper = append $wrapper (printf "--stop-timeout=%v" .values.exec.stopTimeout) }}
-  {{- end }}
-  {{- $_ = set .app "command" (concat $wrapper (list "--") .app.command) }}
 {{- end }}
 
 {{- /* Last, so that a pod does not stand while its own init containers still run. */}}
@@ -128,7 +125,8 @@ in it, and prints it all with the objects that the chosen features need.
 {{- /* Followers never count as available, so the default strategy would wait for good. */}}
 {{- $field := get (dict "Deployment" "strategy" "DaemonSet" "updateStrategy") .workload.kind }}
 {{- if and (eq .values.routing.mode "readiness") $field (not (get .workload.spec $field)) }}
-  {{- $_ = set .workload.spec $field (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxUnavailable" "100%")) }}
+  {{- $unavailable := include "leasehold.sparesAndOne" . | int | default "100%" }}
+  {{- $_ = set .workload.spec $field (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxUnavailable" $unavailable)) }}
 {{- end }}
 {{- end }}
 

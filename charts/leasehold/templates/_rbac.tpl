@@ -12,7 +12,7 @@ metadata: {{- include "leasehold.metadata" (list . .name dict) | nindent 2 }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ quote .lease }}]
+    resourceNames: {{ toJson .leases }}
     verbs: [get, watch, create, update]
   {{- if eq .values.routing.mode "service" }}
   - apiGroups: [""]

@@ -19,6 +19,8 @@
 {{- end }}
 {{- if and .values.exec.preflight (not .values.exec.enabled) }}
   {{- fail "leasehold: exec.preflight would never run: set exec.enabled, or remove it" }}
+{{- else if and .values.exec.containers (not .values.exec.enabled) }}
+  {{- fail "leasehold: exec.containers would run on every pod: set exec.enabled, or remove it" }}
 {{- end }}
 {{- end }}
 
@@ -50,7 +52,7 @@
 
 {{/* `helm upgrade --reuse-values` keeps the old tag, whose sidecar would exit on a new flag. */}}
 {{- define "leasehold.refuseOldImage" -}}
-{{- range $name, $value := pick . "priority" "zone" "preemptAfter" "outageGrace" }}
+{{- range $name, $value := pick . "priority" "zone" "preemptAfter" "outageGrace" "leases" "slots" }}
   {{- if and (eq (toString $.image.tag) "0.1.0") (not (has $value (list "" nil list))) }}
     {{- fail (printf "leasehold: %s needs an image of 0.2.0 or later: set leasehold.image.tag" $name) }}
   {{- end }}
@@ -147,13 +149,19 @@
 {{- $spec := .workload.spec }}
 {{- $strategy := $spec.strategy | default $spec.updateStrategy | default dict }}
 {{- $why := "leasehold: with routing.mode readiness followers are never Ready, so" }}
+{{- $enough := include "leasehold.sparesAndOne" . | int }}
 {{- if eq .workload.kind "StatefulSet" }}
   {{- $byHand := and (eq (toString $spec.podManagementPolicy) "Parallel") (eq (toString $strategy.type) "OnDelete") }}
-  {{- if and (gt (int $spec.replicas) 1) (not $byHand) }}
-    {{- fail (print $why " a StatefulSet never finishes creating or updating its pods: use routing.mode service, or podManagementPolicy Parallel with the update strategy OnDelete") }}
+  {{- if and (gt (int $spec.replicas) (int .values.slots | default 1)) (not $byHand) }}
+    {{- fail (printf "%s a StatefulSet never finishes creating or updating its pods: use %s, or podManagementPolicy Parallel with the update strategy OnDelete" $why (ternary "routing.mode service" "a Deployment" (not .values.slots))) }}
   {{- end }}
 {{- else if and $strategy (not (has $strategy.type (list "Recreate" "OnDelete"))) }}
-  {{- if ne (toString ($strategy.rollingUpdate).maxUnavailable) "100%" }}
+  {{- $unavailable := toString ($strategy.rollingUpdate).maxUnavailable }}
+  {{- if and .values.slots (ne $unavailable "100%") }}
+    {{- if or (not $enough) (lt (int $unavailable) $enough) }}
+      {{- fail (printf "%s this rolling update could hang: leave the strategy out, or set maxUnavailable to %v" $why ($enough | default "100%")) }}
+    {{- end }}
+  {{- else if ne $unavailable "100%" }}
     {{- fail (print $why " this rolling update would hang: use routing.mode service, or leave the strategy out, or set maxUnavailable to 100%") }}
   {{- end }}
 {{- end }}
@@ -165,39 +173,14 @@
   {{- fail "leasehold: a disruption budget with maxUnavailable 0 would hang every node drain: allow 1 or more" }}
 {{- end }}
 {{- if and (eq .values.routing.mode "readiness") (ne $unavailable "100%") }}
-  {{- fail "leasehold: with routing.mode readiness followers are never Ready, so the disruption budget would never let the leader be evicted: turn it off, or use routing.mode service" }}
+  {{- $enough := include "leasehold.sparesAndOne" . | int }}
+  {{- if not .values.slots }}
+    {{- fail "leasehold: with routing.mode readiness followers are never Ready, so the disruption budget would never let the leader be evicted: turn it off, or use routing.mode service" }}
+  {{- else if or (not $enough) (lt (int $unavailable) $enough) }}
+    {{- fail (printf "leasehold: with routing.mode readiness spares are never Ready, so the disruption budget might never let an active pod be evicted: turn it off, or set its maxUnavailable to %v" ($enough | default "100%")) }}
+  {{- end }}
 {{- end }}
 {{- if not (has .workload.kind (list "Deployment" "StatefulSet")) }}
   {{- fail (printf "leasehold: Kubernetes cannot work out a disruption budget for a %s, and would refuse every eviction: turn it off" .workload.kind) }}
-{{- end }}
-{{- end }}
-
-{{- define "leasehold.refuseExec" -}}
-{{- if not .app.command }}
-  {{- fail (printf "leasehold: exec cannot see an image's entrypoint: give the container %s a command" .app.name) }}
-{{- end }}
-{{- $why := "leasehold: exec starts the program only on the leader, so" }}
-{{- range $probe := list "startupProbe" "livenessProbe" }}
-  {{- if get $.app $probe }}
-    {{- fail (printf "%s its %s would restart every follower: remove the probe" $why $probe) }}
-  {{- end }}
-{{- end }}
-{{- if and .app.readinessProbe (ne .values.routing.mode "readiness") }}
-  {{- fail (print $why " its readinessProbe would fail on every follower and hang rollouts: remove the probe") }}
-{{- end }}
-
-{{- with .values.appHealth.url }}
-  {{- $address := regexReplaceAll "^[a-z]+://([^/?]*).*" . "${1}" }}
-  {{- $host := regexReplaceAll ":[0-9]+$" $address "" | lower }}
-  {{- $port := regexFind ":[0-9]+$" $address | trimPrefix ":" | default "80" }}
-  {{- $heldBack := regexMatch `^(|localhost|127\..*|0\.0\.0\.0|\[::1?\]|\[?\$\(pod_(ip|name)\)\]?)$` $host }}
-  {{- range $container := concat $.pod.spec.containers ($.pod.spec.initContainers | default list) }}
-    {{- range .ports }}
-      {{- if and (eq (toString .containerPort) $port) (ne $container.name $.app.name) }}{{ $heldBack = false }}{{ end }}
-    {{- end }}
-  {{- end }}
-  {{- if or $heldBack (eq (splitList "." $host | first) $.service) }}
-    {{- fail (printf "%s a health gate on it (%s) would keep every pod from leading: remove appHealth.url, or point it at a port that another container declares" $why .) }}
-  {{- end }}
 {{- end }}
 {{- end }}

@@ -6,8 +6,13 @@ name: leasehold
 restartPolicy: Always
 {{ include "leasehold.container" . }}
 args:
+  {{- if $values.leases }}
+  - --leases={{ join "," .leases }}
+  {{- else }}
   - --lease={{ .lease }}
+  {{- end }}
   {{- range $flag, $value := dict
+    "slots" $values.slots
     "lease-duration" $values.timings.leaseDuration
     "renew-deadline" $values.timings.renewDeadline
     "retry-period" $values.timings.retryPeriod
@@ -108,13 +113,6 @@ name: leasehold-install
 args: [install, /leasehold-bin]
 volumeMounts:
   - {name: leasehold-bin, mountPath: /leasehold-bin}
-{{- end }}
-
-{{/* Runs exec.preflight in a container like the app's. */}}
-{{- define "leasehold.preflight" -}}
-{{ pick .app "image" "imagePullPolicy" "workingDir" "env" "envFrom" "resources" "securityContext" "volumeMounts" "volumeDevices" | merge (dict "name" "leasehold-preflight") | toYaml }}
-command: {{ toJson .values.exec.preflight }}
-terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{- define "leasehold.container" -}}
