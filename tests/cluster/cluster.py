@@ -153,8 +153,8 @@ class Pod:
     def iptables(self, *arguments: str) -> None:
         run("nsenter", f"--net=/proc/{self.pid('app')}/ns/net", "iptables", *arguments)
 
-    def step_down(self, pause: str) -> None:
-        assert exchange(self.localhost(), "POST", f"/step-down?for={pause}").status == 200
+    def step_down(self, pause: str, prefix: str = "") -> None:
+        assert exchange(self.localhost(), "POST", f"{prefix}/step-down?for={pause}").status == 200
 
     def localhost(self) -> http.client.HTTPConnection:
         """An open connection to the sidecar's API, from inside the pod's network."""

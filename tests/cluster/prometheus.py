@@ -89,6 +89,14 @@ class Prometheus:
         assert call
         return list(ask(f"label/{call[2]}/values", **{"match[]": call[1]}))
 
+    def choose(self, lease: str) -> None:
+        self.variables["lease"]["current"]["value"] = lease
+
+    def all_alerts(self) -> set[tuple[str, str]]:
+        """Each whose condition holds, with its `lease`."""
+        found = [each["metric"] for each in ask("query", query="ALERTS")["result"]]
+        return {(each["alertname"], each["lease"]) for each in found}
+
     def alerts(self, since: float | None = None) -> set[str]:
         """Those of the dashboard's Lease whose condition holds, or has held since then."""
         query = f'ALERTS{{lease="{self.variables["lease"]["current"]["value"]}"}}'
