@@ -49,7 +49,7 @@ impl Election {
             let sighting = self.roster.sightings.get(&entry.identity)?;
             let mut due = sighting.better_since? + patience;
             if self.siblings.advice.takes_turns(entry, self.priority()) {
-                due = due.max(self.siblings.turn_since?);
+                due = due.max(self.siblings.may_move_since(entry)?);
             }
             (due <= now).then_some((entry, sighting.answered >= due && entry.doubt.is_none()))
         });

@@ -21,7 +21,8 @@ pub struct Advice {
     pub(super) leads: Arc<BTreeMap<Arc<str>, usize>>,
     /// Whom `leads` counts for this election.
     pub(super) holder: Option<Arc<str>>,
-    pub(super) is_next_to_move: bool,
+    /// Rule 30: empty unless this is the next lead to move.
+    pub(super) may_move_to: Vec<Arc<str>>,
 }
 
 /// The latest advice, as an election keeps it.
@@ -29,7 +30,13 @@ pub struct Advice {
 pub struct Advised {
     pub advice: Advice,
     /// Since when this has been the next lead to move.
-    pub turn_since: Option<Moment>,
+    turn_since: Option<Moment>,
+}
+
+impl Advised {
+    pub(in crate::election) fn may_move_since(&self, to: &Entry) -> Option<Moment> {
+        (self.turn_since).filter(|_| self.advice.may_move_to.contains(&to.identity))
+    }
 }
 
 impl Advice {
@@ -59,7 +66,8 @@ impl Advice {
 
 impl Election {
     pub fn advise(&mut self, now: Moment, advice: Advice) {
-        let turn_since = (advice.is_next_to_move).then(|| self.siblings.turn_since.unwrap_or(now));
+        let is_next = !advice.may_move_to.is_empty();
+        let turn_since = is_next.then(|| self.siblings.turn_since.unwrap_or(now));
         self.siblings = Advised { advice, turn_since };
     }
 

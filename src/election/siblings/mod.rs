@@ -34,7 +34,8 @@ pub struct Siblings {
     leads: Arc<BTreeMap<Arc<str>, usize>>,
     /// The first in which we got engaged, for as long as that lasts.
     own_slot: Option<usize>,
-    next_to_move: Option<usize>,
+    /// With the identities that it may move to.
+    next_to_move: Option<(usize, Vec<Arc<str>>)>,
 }
 
 impl Siblings {
@@ -67,13 +68,14 @@ impl Siblings {
 
     pub fn advice(&self, index: usize) -> Advice {
         let is_slot = self.sharing == Sharing::Slots;
+        let turn = self.next_to_move.as_ref().filter(|it| it.0 == index);
         Advice {
             sharing: Some(self.sharing),
             bar: self.bar(index).filter(|_| is_slot),
             has_other_slot: is_slot && self.own_slot.is_some_and(|own| own != index),
             leads: self.leads.clone(),
             holder: self.positions[index].holder.clone(),
-            is_next_to_move: self.next_to_move == Some(index),
+            may_move_to: turn.map(|(_, to)| to.clone()).unwrap_or_default(),
         }
     }
 
@@ -94,21 +96,32 @@ impl Siblings {
     }
 
     /// Rule 30. Every pod comes to the same holder, from what all of them can see.
-    fn next_to_move(&self) -> Option<usize> {
+    fn next_to_move(&self) -> Option<(usize, Vec<Arc<str>>)> {
+        if self.positions.iter().any(|it| it.is_handing_over) {
+            return None;
+        }
         let order = |index: usize| {
             let (advice, position) = (self.advice(index), &self.positions[index]);
             let is_holder = |entry: &&Entry| position.holder.as_ref() == Some(&entry.identity);
             let holder = position.roster.iter().find(is_holder)?;
-            let challenges = |entry: &Entry| {
+            let challenges = |entry: &&Entry| {
                 let is_better = advice.rank(entry) > advice.rank(holder);
-                advice.stands(entry) && is_better && advice.takes_turns(entry, holder.priority)
+                let has_turns = advice.stands(entry) && advice.takes_turns(entry, holder.priority);
+                is_better && has_turns && self.sees_all_leads(entry, holder)
             };
             let leads = Reverse(advice.other_leads(&holder.identity));
-            let order = (leads, holder.priority, &holder.identity, index);
-            position.roster.iter().any(challenges).then_some(order)
+            let challengers = position.roster.iter().filter(challenges);
+            let to = Vec::from_iter(challengers.map(|it| it.identity.clone()));
+            (!to.is_empty()).then_some((leads, holder.priority, &holder.identity, index, to))
         };
-        let first = self.all().filter_map(order).min()?;
-        let is_moving = self.positions.iter().any(|it| it.is_handing_over);
-        (!is_moving).then_some(first.3)
+        let (.., index, to) = self.all().filter_map(order).min()?;
+        Some((index, to))
+    }
+
+    /// A pod with a shorter `--leases` counts fewer for the holder, and would hand the lead back.
+    fn sees_all_leads(&self, pod: &Entry, holder: &Entry) -> bool {
+        let is_led = |it: &&Position| it.holder.as_ref() == Some(&holder.identity);
+        let mut led = self.positions.iter().filter(is_led);
+        led.all(|it| it.roster.iter().any(|it| it.identity == pod.identity))
     }
 }

@@ -160,6 +160,18 @@ fn two_holders_do_not_both_give_way_to_a_pod_that_needs_one() {
 }
 
 #[test]
+fn pods_with_different_lists_do_not_hand_a_lead_back_and_forth() {
+    fleet(Spread, 5, &[preempting(100); 2], 0, |fleet| {
+        (2..5).for_each(|lease| fleet.act_in(lease, A, Act::Weather(Weather::cut_off())));
+        fleet.act(A, Act::Start);
+        leads_within(fleet, 2.0, &[2, 0]);
+        fleet.act(B, Act::Start);
+        leads_within(fleet, 20.0, &[1, 4]);
+        nothing_moves(fleet, 60.0);
+    });
+}
+
+#[test]
 fn a_spare_takes_a_slot_in_one_write_and_two_slots_go_to_two_pods() {
     fleet(Slots, 2, &[usual(); 5], 5, |fleet| {
         leads_within(fleet, 0.0, &[1, 1, 0, 0, 0]);
