@@ -10,8 +10,9 @@ use super::handle::Handle;
 use super::metrics;
 use super::snapshot::Snapshot;
 use super::status_feed::{History, StatusFeed};
-use crate::election::Role;
-use crate::status::{Candidates, State, Status};
+use crate::election::{Moment, Role};
+use crate::status::{Candidates, Cause, State, Status};
+use crate::util::clock;
 
 /// Never empty.
 #[derive(Clone)]
@@ -64,20 +65,29 @@ impl Elections {
     }
 
     /// Read again if the pod changed slots meanwhile, so that it never seems to hold two.
-    pub fn statuses(&self) -> Vec<Status> {
+    fn snapshots(&self) -> (Vec<Snapshot>, Moment) {
         loop {
-            let all = Vec::from_iter(self.iter().map(Handle::status));
-            if all.iter().filter(|it| it.slot.is_some()).count() <= 1 {
-                return all;
+            let all = Vec::from_iter(self.iter().map(|it| it.snapshot().clone()));
+            let now = clock::now();
+            let led = all.iter().filter_map(|it| it.claim_left(now));
+            if !self.are_slots() || led.count() <= 1 {
+                return (all, now);
             }
         }
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        let (all, now) = self.snapshots();
+        Vec::from_iter(all.iter().map(|it| it.status(now)))
     }
 
     /// The trouble and the failures of any slot are the pod's.
     fn with_others(&self, mut status: Status) -> Status {
         for other in self.iter().filter(|_| self.len() > 1) {
             let other = other.status();
-            status.trouble = status.trouble.or(other.trouble);
+            // A slot is often free because of what is wrong with another.
+            let troubles = status.trouble.into_iter().chain(other.trouble);
+            status.trouble = troubles.min_by_key(|it| it.cause == Cause::SlotUnfilled);
             let failures = status
                 .command_failures
                 .into_iter()
@@ -92,18 +102,24 @@ impl Elections {
         if let Some(active) = all.iter().find(|it| it.is_leader) {
             return self.with_others(active.clone());
         }
-        let settings = &self.first().settings;
-        let name = settings.group.as_ref().map_or("", |group| &group.name);
         let mut states = [State::Starting, State::Draining].into_iter();
         let state = states.find(|state| all.iter().any(|it| it.state == *state));
         let keenest = all.iter().find(|it| it.eligible == Some(true));
+        self.without_slot(Status {
+            state: state.unwrap_or(State::Follower),
+            ..keenest.unwrap_or(&all[0]).clone()
+        })
+    }
+
+    fn without_slot(&self, status: Status) -> Status {
+        let settings = &self.first().settings;
+        let name = settings.group.as_ref().map_or("", |group| &group.name);
         self.with_others(Status {
             name: String::new(),
             address: None,
             leader_serving: false,
             lease: format!("{}/{name}", settings.lease.namespace),
-            state: state.unwrap_or(State::Follower),
-            ..keenest.unwrap_or(&all[0]).clone()
+            ..status
         })
     }
 
@@ -120,7 +136,9 @@ impl Elections {
     }
 
     pub fn metrics(&self) -> String {
-        let text = metrics::render(self.iter().flat_map(Handle::gather_metrics));
+        let (snapshots, now) = self.snapshots();
+        let each = self.iter().zip(&snapshots);
+        let text = metrics::render(each.flat_map(|(it, seen)| it.metrics.gather(seen, now)));
         text.unwrap_or_else(|error| format!("# {error}\n"))
     }
 
@@ -163,16 +181,22 @@ impl Feed {
             if self.own.is_none() {
                 self.own = self.elections.own().map(Handle::status_feed);
             }
+            let was_spare = self.own.is_none();
             let status = match &mut self.own {
                 Some(only) if self.elections.len() == 1 => return only.next().await,
                 Some(own) => match own.next().await? {
                     status if status.state != State::Follower => self.elections.with_others(status),
-                    _ => {
+                    // Also if the pod has another slot by now.
+                    lost => {
                         self.own = None;
-                        continue;
+                        self.elections.without_slot(lost)
                     }
                 },
-                None => self.elections.as_spare(),
+                None => match self.elections.as_spare() {
+                    // Only its slot's feed would tell of the loss.
+                    status if status.is_leader => continue,
+                    status => status,
+                },
             };
             if !self
                 .told
@@ -181,7 +205,7 @@ impl Feed {
             {
                 return Some(self.told.insert(status).clone());
             }
-            if self.own.is_none() {
+            if was_spare {
                 self.histories.next().await?;
             }
         }

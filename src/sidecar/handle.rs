@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::core::Collector;
-use prometheus::proto::MetricFamily;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::controls::Controls;
@@ -71,11 +70,6 @@ impl Handle {
     /// From now on. Snapshots alone would skip a quick handover.
     pub fn transitions(&self) -> broadcast::Receiver<(Stamp, Transition)> {
         self.transitions.resubscribe()
-    }
-
-    pub(super) fn gather_metrics(&self) -> Vec<MetricFamily> {
-        let snapshot = self.snapshot().clone();
-        self.metrics.gather(&snapshot, clock::now())
     }
 
     /// For a part that is not always there.

@@ -111,6 +111,21 @@ fn no_slot_is_taken_before_all_are_read() {
 }
 
 #[test]
+fn a_free_slot_does_not_hide_why_the_pod_cannot_take_it() {
+    let rig = quick_rig();
+    let a = rig.sidecar("a").slots(3).build();
+    let is_later = |it: &Request| it.path.ends_with("/web-1") || it.path.ends_with("/web-2");
+    let _hangs = a.proxy().always(is_later, Fault::Hang);
+    a.start();
+
+    wait("the first is unfilled, and the next in trouble", || {
+        let all = a.statuses();
+        all[0].cause() == Some("slot_unfilled") && all[1].cause().is_some()
+    });
+    assert!(a.status().cause().is_some_and(|it| it != "slot_unfilled"));
+}
+
+#[test]
 fn no_other_slot_is_taken_while_a_takeover_may_commit() {
     let rig = rig();
     let a = rig.sidecar("a").slots(2).build();
@@ -258,4 +273,30 @@ fn with_grace_a_pod_that_has_a_slot_does_not_cost_the_other_its_own() {
     stays(secs(SHORT_LEASE * 3 / 2), "both lead", || {
         a.status().fencing_token == Some(token) && b.leads()
     });
+}
+
+#[test]
+fn a_slow_webhook_learns_of_a_loss_before_the_next_slot() {
+    let (rig, hook) = (rig(), Server::start());
+    let a = pod(&rig, "a", &["--webhook", &hook.url(), "--priority=0"]);
+    wait("it is told of a spare", || {
+        (hook.calls().iter()).any(|it| it.body["state"] == "follower")
+    });
+    let before = hook.calls().len();
+    let told =
+        || Vec::from_iter((hook.calls()[before..].iter()).map(|it| it.body["slot"].as_u64()));
+    hook.hang();
+    a.api().call("PUT", "/priority?value=1").ok();
+    let first = slot(&a);
+    wait("the call hangs", || told() == [Some(first)]);
+    hook.answer(&[200]);
+
+    let stranger = json!({"spec": {"holderIdentity": "stranger", "leaseDurationSeconds": 600}});
+    let path = rig.lease_path(&format!("web-{first}"));
+    rig.admin().patch(&path, &stranger).ok();
+
+    wait("it is told of the other", || {
+        told().contains(&Some(1 - first))
+    });
+    assert_eq!(told(), [Some(first), None, Some(1 - first)]);
 }
