@@ -84,7 +84,9 @@ fn router(of_election: Vec<Route>, plain: Vec<Route>, directory: Shared) -> Rout
         Vec::from_iter(each).join(", ")
     };
     let (named, only_plain) = (list(&of_election), list(&plain));
-    let no_route = format!("no such route; this listener has: {named}, {only_plain}");
+    let no_route = format!(
+        "no such route; this listener has: {named} (each also under {PREFIX}NAME), {only_plain}"
+    );
     let mut router = Router::new().fallback(refuse(StatusCode::NOT_FOUND, no_route));
     let under_name = format!("{PREFIX}{{lease}}");
     for (prefix, routes) in [

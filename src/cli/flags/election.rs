@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::leases::GroupFlags;
+use super::leases::{self, GroupFlags};
 use crate::cli::environment::{hostname, kubeconfigs, or_variable, variable};
 use crate::cluster::{Credentials, LeaseName, Source};
 use crate::election::{Candidate, Sharing, Timings};
@@ -16,7 +16,7 @@ const SERVICE_ACCOUNT_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/servicea
 #[derive(Args)]
 pub struct ElectionFlags {
     /// The Lease to compete for. Pods that give the same name elect one leader [required]
-    #[arg(long, visible_alias = "election", value_name = "NAME", value_parser = names::object)]
+    #[arg(long, visible_alias = "election", value_name = "NAME", value_parser = leases::one)]
     lease: Option<String>,
 
     /// The Lease's namespace [default: POD_NAMESPACE, the service account's, the kubeconfig's]

@@ -23,6 +23,13 @@ pub struct GroupFlags {
 #[derive(Clone)]
 struct List(Vec<String>);
 
+pub fn one(text: &str) -> Result<String, String> {
+    names::object(text).map_err(|problem| match list(text) {
+        Ok(List(names)) if names.len() > 1 => "give one name, or use '--leases' for several".into(),
+        _ => problem,
+    })
+}
+
 fn list(text: &str) -> Result<List, String> {
     // A YAML block has a name on each line, and lists often end in a comma.
     let listed = text.split(|c: char| c == ',' || c.is_whitespace());

@@ -40,6 +40,7 @@ fn what_needs_one_election_is_refused_with_the_reason() {
             "supervised' is made for one",
         ),
         ("--lease=a --leases=b,c", "not both"),
+        ("--lease=a,b", "use '--leases'"),
         (
             "--leases=a,b --slots=2",
             "'--slots' goes with one '--lease'",
