@@ -76,7 +76,8 @@ impl Election {
     }
 
     fn handle_conflict(&mut self, now: Moment, request: Pending) {
-        self.permission.write_conflicted();
+        let was_bound_to = now.since(request.open.start) >= self.timings.retry_period;
+        self.permission.write_conflicted(was_bound_to);
         let view = self.view.as_mut();
         if let Some(view) = view.filter(|view| request.current && !view.outdated) {
             view.outdated = true;

@@ -25,6 +25,8 @@ pub struct Pending {
     pub call: Call,
     /// It was sent after our latest news.
     pub current: bool,
+    hedge: bool,
+    handshake_since: Option<Moment>,
 }
 
 /// Oldest first. The watch is not among them.
@@ -40,8 +42,13 @@ impl InFlight {
         RequestId(self.last_id)
     }
 
-    pub fn any_current_attempt(&self) -> bool {
-        self.attempts().any(|it| it.current)
+    pub fn current_attempts(&self) -> usize {
+        self.attempts().filter(|it| it.current).count()
+    }
+
+    /// When it was sent.
+    pub fn newest_attempt(&self) -> Option<Moment> {
+        self.attempts().last().map(|it| it.open.start)
     }
 
     pub fn any(&self, lane: Lane) -> bool {
@@ -70,17 +77,35 @@ impl InFlight {
             lane,
             call: request.call.clone(),
             current: true,
+            hedge: request.hedge,
+            handshake_since: None,
         });
         step.send.push(request);
+    }
+
+    /// Gives when the one before began.
+    pub fn set_handshake(&mut self, id: RequestId, since: Option<Moment>) -> Option<Moment> {
+        let pending = self.pending.iter_mut().find(|it| it.id == id)?;
+        std::mem::replace(&mut pending.handshake_since, since)
+    }
+
+    /// When the newest handshake that is under way began.
+    pub fn handshake_since(&self) -> Option<Moment> {
+        let awaited = self.pending.iter().filter(|it| it.lane != Lane::Listing);
+        awaited.filter_map(|it| it.handshake_since).max()
     }
 
     pub fn finish(&mut self, id: RequestId) -> Option<Pending> {
         self.pending.extract_if(.., |it| it.id == id).next()
     }
 
-    /// Drops what is past its deadline, and probes once there is nothing to explain.
+    /// Drops what is past its deadline, probes once there is nothing to explain, and hedges that
+    /// news has overtaken before the server got them.
     pub fn drop_useless(&mut self, now: Moment, overdue: bool, step: &mut Step) {
-        let useless = |it: &Pending| it.open.end <= now || it.lane == Lane::Probe && !overdue;
+        let useless = |it: &Pending| {
+            let is_overtaken = it.hedge && !it.current && it.handshake_since.is_some();
+            it.open.end <= now || it.lane == Lane::Probe && !overdue || is_overtaken
+        };
         self.cancel(useless, step);
     }
 

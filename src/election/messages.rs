@@ -10,6 +10,9 @@ pub struct RequestId(pub u64);
 
 #[derive(Clone, Debug)]
 pub enum Input {
+    /// The server has accepted the request's new connection, and TLS begins.
+    HandshakeBegan(RequestId),
+    HandshakeEnded(RequestId),
     Answer(RequestId, Answer),
     Watch(RequestId, WatchEvent),
     /// From a member, to a ping or a question of ours.

@@ -82,6 +82,11 @@ impl Pace {
         (self.latency * 2).min(self.timings.renew_deadline)
     }
 
+    /// Late answers are evidence enough.
+    fn wait_to_probe(&self) -> Duration {
+        self.usual_wait() * 4
+    }
+
     fn overdue_for(&self, now: Moment) -> Duration {
         now.since(self.overdue_since().unwrap_or(now))
     }
@@ -117,7 +122,7 @@ impl Pace {
         let begun = Backlog {
             since: now,
             failed: false,
-            next_probe: now + self.usual_wait().max(self.timings.beat() / 2),
+            next_probe: now + self.wait_to_probe().max(self.timings.beat() / 2),
         };
         self.backlog = overdue.then(|| self.backlog.unwrap_or(begun));
     }
@@ -127,23 +132,37 @@ impl Pace {
     /// `chance` is from 0 to 1.
     pub fn gap(&self, now: Moment, role: Role, hanging: bool, chance: f64) -> Duration {
         let (beat, overdue) = (self.timings.beat(), self.overdue_for(now));
-        let (mut gap, mut patience) = (beat * 2 / 5, self.usual_wait());
-        match role {
-            Role::GivingUp(_) => patience = Duration::ZERO,
-            Role::Holder { claim_until, .. } => {
-                patience = patience.min(self.timings.renew_deadline / 2);
-                // However slow the server was, one hedge gets the last beat of the claim.
-                let last_chance = (claim_until - beat).since(now);
-                if last_chance > gap {
-                    patience = patience.min(last_chance);
-                }
-            }
+        let gap = match role {
+            Role::GivingUp(_) | Role::Holder { .. } => self.usual_gap(),
             // There is no claim to save.
-            _ if hanging => gap = gap.max(overdue / 2).min(beat * 3),
-            _ if overdue > self.timings.two_periods() => gap *= 2,
-            _ => {}
+            _ if hanging => self.usual_gap().max(overdue / 2).min(beat * 3),
+            _ if overdue > self.timings.two_periods() => self.usual_gap() * 2,
+            _ => self.usual_gap(),
+        };
+        gap.max(self.patience(now, role))
+            .mul_f64(0.9 + 0.2 * chance)
+    }
+
+    fn usual_gap(&self) -> Duration {
+        self.timings.beat() * 2 / 5
+    }
+
+    /// How much of the usual wait this role can afford.
+    fn patience(&self, now: Moment, role: Role) -> Duration {
+        match role {
+            Role::GivingUp(_) => Duration::ZERO,
+            Role::Holder { claim_until, .. } => {
+                let patience = self.usual_wait().min(self.timings.renew_deadline / 2);
+                // However slow the server was, one hedge gets the last beat of the claim.
+                let last_chance = (claim_until - self.timings.beat()).since(now);
+                patience.min(if last_chance > self.usual_gap() {
+                    last_chance
+                } else {
+                    patience
+                })
+            }
+            _ => self.usual_wait(),
         }
-        gap.max(patience).mul_f64(0.9 + 0.2 * chance)
     }
 
     pub fn probe_period(&self) -> Duration {
@@ -151,8 +170,8 @@ impl Pace {
     }
 
     pub fn probed(&mut self, now: Moment) {
-        // The cause of a long outage seldom changes, and late answers are evidence enough.
-        let pause = (self.overdue_for(now) / 2).max(self.usual_wait() * 4);
+        // The cause of a long outage seldom changes.
+        let pause = (self.overdue_for(now) / 2).max(self.wait_to_probe());
         let pause = pause.clamp(self.probe_period(), self.probe_period() * 8);
         if let Some(backlog) = &mut self.backlog {
             backlog.next_probe = now + pause;
@@ -164,6 +183,28 @@ impl Pace {
         if now.since(sent) >= self.latency {
             self.latency = now.since(sent);
             self.latency_measured = now;
+        }
+    }
+
+    /// A slow one tells of the server's load as a late answer does, and sooner.
+    pub fn handshake_ended(&mut self, now: Moment, began: Moment, role: Role) {
+        if now.since(began) > self.latency {
+            (self.latency, self.latency_measured) = (now.since(began), now);
+        }
+        let (patience, probe_at) = (self.patience(now, role), now + self.wait_to_probe());
+        if let Attempt::Unanswered(next) = &mut self.last {
+            *next = (now + patience).max(*next);
+        }
+        if let Some(backlog) = &mut self.backlog {
+            backlog.next_probe = backlog.next_probe.max(probe_at);
+        }
+    }
+
+    /// After a late answer, what no claim depends on waits until then, so that holders go first.
+    pub fn calm_at(&self) -> Moment {
+        match self.latency > self.timings.beat() / 4 {
+            true => self.latency_measured + self.usual_wait().min(self.timings.renew_deadline / 2),
+            false => Moment::AT_ONCE,
         }
     }
 

@@ -16,8 +16,10 @@ impl Permission {
         self.passed = true;
     }
 
-    pub fn write_conflicted(&mut self) {
-        self.conflicts = self.conflicts.saturating_add(1);
+    /// `was_bound_to`: it took so long that another would fare no better.
+    pub fn write_conflicted(&mut self, was_bound_to: bool) {
+        let weight = if was_bound_to { CONFLICTS_FOR_PROOF } else { 1 };
+        self.conflicts = self.conflicts.saturating_add(weight);
     }
 
     pub fn is_proven(&self) -> bool {

@@ -67,7 +67,13 @@ impl Election {
             check
         };
         if bid.at > now && !self.permission.is_proven() {
-            Need::DryRun.at(Moment::AT_ONCE)
+            // News would otherwise bring a new one at once, beside those that a slow server still has.
+            let patience = self
+                .in_flight
+                .newest_attempt()
+                .map(|at| at + self.pace.usual_wait());
+            let at = self.pace.calm_at().max(patience.unwrap_or(Moment::AT_ONCE));
+            Need::DryRun.at(at.min(bid.at))
         } else if bid.at <= now.max(read.at) {
             bid
         } else {
@@ -79,7 +85,8 @@ impl Election {
     fn plan_read(&self, view: &View) -> Plan {
         let silence = view.silence(&self.timings, self.pace.usual_wait());
         let patience = self.watch.is_working().then_some(silence);
-        Need::Read.at(view.checked + patience.unwrap_or(self.timings.retry_period))
+        let at = view.checked + patience.unwrap_or(self.timings.retry_period);
+        Need::Read.at(at.max(self.pace.calm_at()))
     }
 
     /// Rule 11.

@@ -1,10 +1,12 @@
 //! The two ways in: an input arrives, or time passes.
 
+use std::time::Duration;
+
 use super::in_flight::Lane;
 use super::plan::{Need, Plan};
 use super::role::Stage;
 use super::view::Access;
-use super::{Call, Election, Input, Moment, Request, Role, Stamp, Step};
+use super::{Call, Election, Input, Moment, Request, RequestId, Role, Stamp, Step};
 
 /// Every reason to run with no input. The earliest is the step's `wake`.
 #[derive(Clone, Copy)]
@@ -50,6 +52,8 @@ const TIMERS: [Timer; 16] = [
 impl Election {
     pub fn handle(&mut self, now: Moment, input: Input) {
         match input {
+            Input::HandshakeBegan(id) => drop(self.in_flight.set_handshake(id, Some(now))),
+            Input::HandshakeEnded(id) => self.handshake_ended(now, id),
             Input::Answer(id, answer) => self.handle_answer(now, id, answer),
             Input::Watch(id, event) => self.hear_event(now, id, event),
             Input::Reply(reply) => self.hear_reply(&reply),
@@ -108,17 +112,21 @@ impl Election {
         let tenure = self.state.tenure();
         let claim_until = tenure.map_or(Moment::NEVER, |tenure| tenure.claim_until);
         match timer {
-            Timer::Attempt => plan.at.max(self.pace.next_attempt()),
-            Timer::Probe => self.pace.next_probe(),
+            Timer::Attempt => (plan.at.max(self.pace.next_attempt()))
+                .max(self.handshake_has_had(self.hedges_within())),
+            Timer::Probe => self
+                .pace
+                .next_probe()
+                .max(self.handshake_has_had(self.pace.probe_period())),
             Timer::DropRequest => self.in_flight.next_deadline(),
             Timer::OpenWatch if self.view.is_none() || self.pace.is_failing() => Moment::NEVER,
-            Timer::OpenWatch => self.watch.opens_at(),
+            Timer::OpenWatch => self.watch.opens_at().max(self.pace.calm_at()),
             Timer::Handover => match self.state.handover().map(|handover| handover.stage) {
                 Some(Stage::Draining) => self.holds.all_end(),
                 Some(Stage::Releasing { until } | Stage::Unlisting { until }) => until,
                 None => Moment::NEVER,
             },
-            Timer::Listing => self.next_listing(now),
+            Timer::Listing => self.next_listing(now).max(self.pace.calm_at()),
             Timer::PauseEnds => once(self.paused_until),
             Timer::Question => self.next_question(now),
             Timer::ClaimAtRisk => once(claim_until - self.timings.risky_remainder()),
@@ -132,6 +140,24 @@ impl Election {
             Timer::ReadyUnlisted => self.awaits_listing(now).unwrap_or(Moment::NEVER),
             Timer::GraceReport => self.next_change_of_grace_report(now),
             Timer::SlotIsLeft => once(self.slot_is_left_at()),
+        }
+    }
+
+    /// Rule 8: a server that is slow to shake hands would be no quicker on another connection.
+    fn handshake_has_had(&self, time: Duration) -> Moment {
+        (self.in_flight.handshake_since()).map_or(Moment::AT_ONCE, |since| since + time)
+    }
+
+    fn hedges_within(&self) -> Duration {
+        match self.role() {
+            Role::Starting | Role::Follower if !self.record_is_ours() => self.pace.probe_period(),
+            _ => self.timings.beat(),
+        }
+    }
+
+    fn handshake_ended(&mut self, now: Moment, id: RequestId) {
+        if let Some(since) = self.in_flight.set_handshake(id, None) {
+            self.pace.handshake_ended(now, since, self.role());
         }
     }
 
@@ -151,8 +177,13 @@ impl Election {
         }
         let call = self.call_for(now, need, stamp);
         self.note_sent(&call);
-        let new_connection = self.pace.connection_is_suspect();
-        let hedge = new_connection && self.in_flight.any_current_attempt();
+        let (is_suspect, hanging) = (
+            self.pace.connection_is_suspect(),
+            self.in_flight.current_attempts(),
+        );
+        let hedge = is_suspect && hanging > 0;
+        // The first hedge may leave by the spare connection, which costs no handshake.
+        let new_connection = is_suspect && (hanging != 1 || self.pace.is_failing());
         let request = Request {
             id,
             call,

@@ -1,6 +1,8 @@
 //! The election's requests as running tasks.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -8,7 +10,7 @@ use tokio::task::AbortHandle;
 
 use crate::cluster::{Failure, Leases, Reuse, Verb};
 use crate::election::{Answer, Call, Input, Moment, Request, RequestId, WatchEvent};
-use crate::net::Progress;
+use crate::net::{Phase, Progress};
 
 /// Beyond this, a busy watch waits for the driver.
 const MOST_QUEUED: usize = 16;
@@ -132,7 +134,22 @@ async fn perform(leases: Leases, request: Request, progress: Progress, to: mpsc:
             }
         }
     }
-    let outcome = leases.call(&request.call, reuse, &progress).await;
+    let mut call = pin!(leases.call(&request.call, reuse, &progress));
+    let mut was_shaking_hands = false;
+    // The phase changes only while the call is polled. A hint may be lost, as it only paces.
+    let outcome = poll_fn(|context| {
+        let poll = call.as_mut().poll(context);
+        let is_shaking_hands = *progress.lock() == Phase::Handshaking;
+        let hint = match (was_shaking_hands, is_shaking_hands) {
+            (false, true) => Input::HandshakeBegan(request.id),
+            (true, false) => Input::HandshakeEnded(request.id),
+            _ => return poll,
+        };
+        was_shaking_hands = is_shaking_hands;
+        let _ = to.try_send((hint, None));
+        poll
+    });
+    let outcome = outcome.await;
     let failure = outcome.as_ref().err().cloned();
     let answer = outcome.unwrap_or_else(|failure| Answer::Failed {
         may_commit: failure.may_commit(),

@@ -1,5 +1,6 @@
 //! The measurements.
 
+mod crowd;
 mod faults;
 mod footprint;
 mod http;
@@ -41,6 +42,7 @@ pub const SECTIONS: &[Section] = &[
     section("start", Company::None, footprint::start),
     section("http", Company::None, http::under_load),
     section("proxy", Company::None, proxy::beside_haproxy),
+    section("crowd", Company::None, crowd::restart_at_once),
     section("400-leases", Company::None, scale::four_hundred),
     section(
         "64-leases",

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rig::{Sidecar, Status, millis, secs};
+use rig::{Sidecar, millis, secs};
 
+use super::crowd::Crowd;
 use crate::figures::{Figures, quantile};
 use crate::lease_watch::{LeaseWatch, Write};
 use crate::stage::Stage;
@@ -13,9 +14,6 @@ use crate::usage::{cpu_time, millicores};
 
 /// Renewals are counted in stretches of this length, to see whether they bunch.
 const STRETCH: Duration = millis(100);
-const RETRY_PERIOD: Duration = secs(2);
-const BATCH: usize = 30;
-const LONGEST_SETTLING: Duration = secs(120);
 const AT_REST: Duration = secs(10);
 
 pub fn forty(stage: &Stage) -> Figures {
@@ -29,10 +27,7 @@ pub fn four_hundred(stage: &Stage) -> Figures {
 fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     let mut figures = Figures::default();
     let mut add = |name: &str, value: f64| figures.add(format!("{size}.{name}"), value);
-    stage.say(&format!("preparing {leases} namespaces"));
-    let rigs: Vec<_> = (0..leases).map(|_| stage.rig()).collect();
-    let pair = |rig: &rig::Rig| ["a", "b"].map(|id| rig.sidecar(id).without_proxy().build());
-    let pods: Vec<_> = rigs.iter().flat_map(pair).collect();
+    let crowd = Crowd::prepare(stage, leases);
     let api_server = stage.plane.api_server_pid().expect("it is running");
     let plane = [api_server, stage.plane.etcd().pid()];
     sleep(secs(2));
@@ -40,18 +35,9 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     sleep(AT_REST);
     let at_rest = [0, 1].map(|it| millicores(cpu_time(plane[it]) - at_rest[it], AT_REST));
 
-    // In batches, a whole retry period apart, so that the start spreads no renewals by itself.
-    stage.say(&format!("starting {} sidecars", pods.len()));
-    let mut pids = Vec::new();
-    for batch in pods.chunks(BATCH) {
-        let next = Instant::now() + RETRY_PERIOD;
-        pids.extend(batch.iter().map(|pod| pod.spawn().pid()));
-        sleep(next.saturating_duration_since(Instant::now()));
-    }
-    assert!(
-        settle(stage, &pods).is_some(),
-        "the elections never settled"
-    );
+    crowd.start_gently(stage);
+    let pods = &crowd.pods;
+    let pids = Vec::from_iter(pods.iter().map(|pod| pod.process().pid()));
     let watch = LeaseWatch::of_all(stage.plane.admin());
     let mut holders = HashMap::new();
     while holders.len() < leases {
@@ -61,11 +47,11 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     sleep(stage.pick(secs(15), secs(3)));
 
     let cpu = || [&plane[..1], &plane[1..], &pids].map(|it| it.iter().copied().map(cpu_time).sum());
-    let (before, length) = (Totals::of(&pods), stage.pick(secs(300), secs(20)));
+    let (before, length) = (Totals::of(pods), stage.pick(secs(300), secs(20)));
     let (since, cpu_before): (_, [Duration; 3]) = (Instant::now(), cpu());
     stage.pass(length);
     let (length, cpu_after) = (since.elapsed(), cpu());
-    let (writes, after) = (watch.so_far(), Totals::of(&pods));
+    let (writes, after) = (watch.so_far(), Totals::of(pods));
 
     let last = writes.last().expect("the watch told of renewals");
     assert!(last.at + secs(15) > since + length, "the watch ended early");
@@ -89,41 +75,7 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
         let used = millicores(cpu_after[place].saturating_sub(cpu_before[place]), length);
         add(name, used - at_rest.get(place).unwrap_or(&0.0));
     }
-
-    stage.say("killing every sidecar, and starting them all at once");
-    pods.iter().for_each(Sidecar::kill);
-    pods.iter().for_each(|pod| drop(pod.spawn()));
-    add(
-        "settled",
-        settle(stage, &pods)
-            .unwrap_or(LONGEST_SETTLING)
-            .as_secs_f64(),
-    );
     figures
-}
-
-fn settle(stage: &Stage, pods: &[Sidecar]) -> Option<Duration> {
-    let started = Instant::now();
-    while started.elapsed() < LONGEST_SETTLING {
-        let unsettled = pods.chunks(2).filter(|pair| !is_settled(pair)).count();
-        if unsettled == 0 {
-            return Some(started.elapsed());
-        }
-        stage.say(&format!("{unsettled} elections have not settled"));
-        sleep(secs(5).min(started.elapsed()));
-    }
-    None
-}
-
-/// One leads with its renewals on time, and the other knows it.
-fn is_settled(pair: &[Sidecar]) -> bool {
-    let statuses: Vec<_> = pair
-        .iter()
-        .filter_map(|pod| pod.try_status().ok())
-        .collect();
-    let is_well = |status: &Status| !status.name.is_empty() && status.cause().is_none();
-    let has_time = |status: &Status| status.json["expires_in_ms"].as_u64() > Some(10_000);
-    statuses.len() == 2 && statuses.iter().all(is_well) && statuses.iter().any(has_time)
 }
 
 /// The 99th percentile of the writes in a stretch, over their mean.

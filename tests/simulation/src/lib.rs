@@ -21,4 +21,4 @@ mod world;
 pub use network::Weather;
 pub use pod::PodSpec;
 pub use server::{Cache, Edit, Health};
-pub use world::{Act, Fleet, World};
+pub use world::{Act, Crowd, Fleet, World};

@@ -20,6 +20,8 @@ pub struct Weather {
     pub lateness: Duration,
     /// Added to watch events only.
     pub watch_lag: Duration,
+    /// The share of new connections whose handshake the sidecar sees begin, and never end.
+    pub stuck_handshakes: f64,
     /// Every new watch is refused, as under a Role that lacks the verb.
     pub watch_forbidden: bool,
 }

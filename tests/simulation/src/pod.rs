@@ -8,6 +8,7 @@ use crate::election::{
     Signer, Stamp, Timings, USUAL_PRIORITY, Version,
 };
 use crate::network::Weather;
+use crate::world::Connections;
 
 const BOOTED_AGO: Duration = Duration::from_secs(1000);
 
@@ -63,6 +64,7 @@ pub struct Process {
     pub paused: Option<Vec<Input>>,
     pub unread_questions: Vec<(usize, Signer, Ask)>,
     pub open: Vec<RequestId>,
+    pub connections: Connections,
 }
 
 fn key_of(process: u64) -> Key {

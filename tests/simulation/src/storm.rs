@@ -181,6 +181,7 @@ pub(crate) fn draw_weather(random: &mut Rng, lease: Duration) -> Weather {
         answers_lost: share(),
         duplicated: share(),
         delayed: share(),
+        stuck_handshakes: share(),
         ..Weather::default()
     };
     let (most_delay, most_lateness) = (

@@ -35,6 +35,7 @@ impl World {
                 paused: None,
                 unread_questions: Vec::new(),
                 open: Vec::new(),
+                connections: Default::default(),
             }));
             self.step(index, None);
         }
@@ -73,6 +74,7 @@ impl World {
             // What waited out a pause can be the answer to a request that was dropped since.
             let dropped = matches!(input, Input::Answer(id, _) if !is_open(id));
             if let Input::Answer(id, _) | Input::Watch(id, WatchEvent::Ended(_)) = input {
+                process.connections.keep();
                 process.open.retain(|open| open != id);
             }
             self.note(Some(index), || format!("<- {}", transcript::input(input)));
@@ -140,13 +142,25 @@ impl World {
                 id: request.id,
                 sent: time,
             };
-            self.send(caller, request.call);
+            match self.capacity.clone() {
+                Some(capacity) => self.connect(&capacity, caller, request),
+                None if request.new_connection && self.handshake_sticks(index) => {
+                    let began = Input::HandshakeBegan(caller.id);
+                    self.schedule(time, Event::Deliver(caller, began));
+                }
+                None => self.send(caller, request.call),
+            }
         }
         for ask in step.ask {
             let from = self.pods[index].signer().expect("a process that asks runs");
             self.ask(index, from, ask);
         }
         self.referee.check(time, &self.pods, &self.server);
+    }
+
+    fn handshake_sticks(&mut self, index: usize) -> bool {
+        let share = self.pods[index].weather.stuck_handshakes;
+        share > 0.0 && self.random.f64() < share
     }
 
     fn tell_the_referee(&mut self, index: usize, input: &Input) {

@@ -1,5 +1,7 @@
 //! Simulated time: a queue of things that will happen, taken in order.
 
+mod capacity;
+mod crowd;
 mod driver;
 mod fleet;
 mod peers;
@@ -12,6 +14,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+pub use self::capacity::Connections;
+pub use self::crowd::Crowd;
 pub use self::fleet::Fleet;
 use crate::election::{
     Ask, Call, Fitness, Input, Lease, Priority, Reason, Reply, Report, Signer, Version, WatchEnd,
@@ -64,6 +68,7 @@ pub enum Act {
 
 enum Event {
     Wake(usize),
+    Connected(Caller, Call),
     Arrive(Caller, Call),
     Deliver(Caller, Input),
     Asked {
@@ -89,6 +94,8 @@ pub struct World {
     random: Rng,
     /// In a fleet, with this Lease's place in it.
     siblings: Option<(fleet::Boards, usize)>,
+    /// In a crowd. Elsewhere the server has no limit, and connections are left out.
+    capacity: Option<capacity::Shared>,
 }
 
 impl World {
@@ -110,6 +117,7 @@ impl World {
             starts: 0,
             random: Rng::with_seed(seed),
             siblings: None,
+            capacity: None,
         }
     }
 
@@ -209,6 +217,7 @@ impl World {
     fn take_event(&mut self) {
         match *self.queue.pop_first().expect("an event is due").1 {
             Event::Wake(pod) => self.wake(pod),
+            Event::Connected(caller, call) => self.connected(caller, call),
             Event::Arrive(caller, call) => self.arrive(caller, call),
             Event::Deliver(caller, input) => self.deliver(caller, input),
             Event::Asked {

@@ -1,6 +1,7 @@
 //! Scripted runs at the default timings: the hard cases for safety, and what needs exact times.
 //! Each is run with many seeds, under the same referee as the storms.
 
+mod crowds;
 mod grace;
 mod grace_safety;
 mod limits;

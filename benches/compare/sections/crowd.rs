@@ -1,0 +1,147 @@
+//! Every sidecar of many elections starts at the same moment.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rig::{Rig, Sidecar, Signal, millis, secs, wait};
+use rustix::process::{Pid, getpgid, kill_process_group};
+
+use crate::figures::Figures;
+use crate::stage::{Stage, ms};
+use crate::usage::cpu_time;
+
+const LONGEST_SETTLING: Duration = secs(120);
+const BATCH: usize = 30;
+const RETRY_PERIOD: Duration = secs(2);
+
+/// Two candidates for each Lease.
+pub struct Crowd {
+    pub pods: Vec<Sidecar>,
+    rigs: Vec<Rig>,
+}
+
+impl Crowd {
+    pub fn prepare(stage: &Stage, leases: usize) -> Self {
+        stage.say(&format!("preparing {leases} namespaces"));
+        let rigs = Vec::from_iter((0..leases).map(|_| stage.rig()));
+        let pair = |rig: &Rig| ["a", "b"].map(|id| rig.sidecar(id).without_proxy().build());
+        let pods = rigs.iter().flat_map(pair).collect();
+        Self { pods, rigs }
+    }
+
+    /// In batches, a whole retry period apart, so that the start spreads no renewals by itself.
+    pub fn start_gently(&self, stage: &Stage) {
+        stage.say(&format!("starting {} sidecars", self.pods.len()));
+        for batch in self.pods.chunks(BATCH) {
+            let next = Instant::now() + RETRY_PERIOD;
+            batch.iter().for_each(|pod| drop(pod.spawn()));
+            sleep(next.saturating_duration_since(Instant::now()));
+        }
+        assert!(self.settle(Instant::now()), "the elections never settled");
+    }
+
+    /// Only those that have yet to settle are asked, as asking takes CPU from the control plane.
+    fn settle(&self, started: Instant) -> bool {
+        let mut pairs = Vec::from_iter(self.pods.chunks(2));
+        while let Some(pair) = pairs.last() {
+            if is_settled(pair) {
+                pairs.pop();
+            } else if started.elapsed() < LONGEST_SETTLING {
+                sleep(millis(100));
+            } else {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Started one by one, they would come only as fast as the busy machine lets us start them. So
+    /// each stops before it runs. Gives their process group, which one signal wakes.
+    fn restart_stopped(&self, stage: &Stage) -> Pid {
+        let gate = self.rigs[0].folder().join("gate");
+        let script = format!(
+            "#!/bin/sh\nkill -STOP $$\nexec '{}'\n",
+            stage.binary.display()
+        );
+        fs::write(&gate, script).expect("write to a temporary folder");
+        fs::set_permissions(&gate, PermissionsExt::from_mode(0o755)).expect("it is ours");
+        self.pods.iter().for_each(|pod| pod.signal(Signal::KILL));
+        let mut last = None;
+        for pod in &self.pods {
+            pod.kill();
+            pod.replace_binary(&gate);
+            last = Pid::from_raw(pod.spawn().pid().cast_signed());
+        }
+        for pod in &self.pods {
+            let stat = format!("/proc/{}/stat", pod.process().pid());
+            wait("it has stopped", || {
+                fs::read_to_string(&stat).is_ok_and(|it| it.contains(") T "))
+            });
+        }
+        getpgid(last).expect("it is running")
+    }
+
+    fn holders(&self) -> Vec<String> {
+        self.rigs.iter().map(Rig::holder).collect()
+    }
+}
+
+/// One leads with its renewals on time, the other knows it, and both are ready.
+fn is_settled(pair: &[Sidecar]) -> bool {
+    let is_well = |pod: &Sidecar| {
+        let status = pod.try_status().ok()?;
+        let is_ready = pod.probe("/readyz") == 200;
+        (is_ready && !status.name.is_empty() && status.cause().is_none()).then_some(status)
+    };
+    let statuses: Option<Vec<_>> = pair.iter().map(is_well).collect();
+    statuses.is_some_and(|all| all.iter().any(|it| it.expires_in_ms > Some(10_000)))
+}
+
+pub fn restart_at_once(stage: &Stage) -> Figures {
+    let mut figures = Figures::default();
+    let api_server = stage.plane.api_server_pid().expect("it is running");
+    let large = stage.pick(400, 36);
+    for (size, leases) in [("small", large / 6), ("large", large)] {
+        let crowd = Crowd::prepare(stage, leases);
+        crowd.start_gently(stage);
+        for _ in 0..stage.pick(3, 1) {
+            sleep(secs(5));
+            let holders = crowd.holders();
+            stage.say("killing every sidecar, and starting them all at once");
+            let group = crowd.restart_stopped(stage);
+            let (started, cpu) = (Instant::now(), cpu_time(api_server));
+            kill_process_group(group, Signal::CONT).expect("signal our own children");
+            crowd.settle(started);
+            let (took, cpu) = (started.elapsed(), cpu_time(api_server) - cpu);
+
+            // A takeover that the crowd has caused comes a lease duration after it.
+            sleep(secs(17).saturating_sub(took));
+            let count = crowd.pods.len() as f64;
+            let metrics = Vec::from_iter(crowd.pods.iter().map(Sidecar::metrics));
+            let sum = |name, labels: &[_]| metrics.iter().map(|it| it.sum(name, labels)).sum();
+            let moved = holders
+                .iter()
+                .zip(crowd.holders())
+                .filter(|(old, new)| *old != new);
+            let found = [
+                ("sidecars", count),
+                ("settled", took.as_secs_f64()),
+                ("cpu", ms(cpu) / count),
+                ("hedges", sum("leasehold_twins_total", &[])),
+                (
+                    "probes",
+                    sum("leasehold_requests_total", &[("verb", "version")]),
+                ),
+                ("losses", sum("leasehold_losses_total", &[])),
+                ("changes", moved.count() as f64),
+            ];
+            stage.say(&format!("{found:.1?}"));
+            for (name, value) in found {
+                figures.add(format!("crowd.{size}.{name}"), value);
+            }
+        }
+    }
+    figures
+}

@@ -1,0 +1,95 @@
+//! An API server that does one thing at a time, and the connections to it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Event, World};
+use crate::election::{Call, Input, Request};
+use crate::server::Caller;
+
+/// These are about what kube-apiserver and etcd take on one core.
+const FULL_HANDSHAKE: Duration = Duration::from_micros(4500);
+const RESUMED_HANDSHAKE: Duration = Duration::from_millis(2);
+const READ: Duration = Duration::from_micros(1500);
+const WRITE: Duration = Duration::from_millis(4);
+const MOST_IDLE: usize = 2;
+
+/// Work is done even if its client has gone.
+#[derive(Default)]
+pub struct Capacity {
+    pub busy_until: Duration,
+    pub work: Duration,
+    pub handshakes: usize,
+    pub hedges: usize,
+}
+
+pub type Shared = Rc<RefCell<Capacity>>;
+
+/// Of one process.
+#[derive(Default)]
+pub struct Connections {
+    idle: usize,
+    has_session: bool,
+}
+
+impl Connections {
+    pub fn keep(&mut self) {
+        self.idle = MOST_IDLE.min(self.idle + 1);
+    }
+}
+
+impl Capacity {
+    /// Gives when it is done.
+    fn queue(&mut self, now: Duration, cost: Duration) -> Duration {
+        self.work += cost;
+        self.busy_until = self.busy_until.max(now) + cost;
+        self.busy_until
+    }
+}
+
+impl World {
+    pub(super) fn connect(&mut self, capacity: &Shared, caller: Caller, request: Request) {
+        let Some(process) = &mut self.pods[caller.pod].process else {
+            return;
+        };
+        let connections = &mut process.connections;
+        capacity.borrow_mut().hedges += usize::from(request.hedge);
+        if connections.idle > 0 && !request.new_connection {
+            connections.idle -= 1;
+            return self.queue_request(capacity, caller, request.call);
+        }
+        connections.idle = 0;
+        let cost = match connections.has_session {
+            true => RESUMED_HANDSHAKE,
+            false => FULL_HANDSHAKE,
+        };
+        capacity.borrow_mut().handshakes += 1;
+        let done = capacity.borrow_mut().queue(self.time, cost);
+        let began = Input::HandshakeBegan(caller.id);
+        self.schedule(self.time, Event::Deliver(caller.clone(), began));
+        self.schedule(done, Event::Connected(caller, request.call));
+    }
+
+    pub(super) fn connected(&mut self, caller: Caller, call: Call) {
+        let process = self.pods[caller.pod].process.as_mut();
+        let process =
+            process.filter(|it| it.number == caller.process && it.open.contains(&caller.id));
+        let (Some(process), Some(capacity)) = (process, self.capacity.clone()) else {
+            return;
+        };
+        process.connections.has_session = true;
+        self.queue_request(&capacity, caller.clone(), call);
+        self.step(caller.pod, Some(Input::HandshakeEnded(caller.id)));
+    }
+
+    fn queue_request(&mut self, capacity: &Shared, caller: Caller, call: Call) {
+        let cost = match call {
+            Call::Read | Call::Ping | Call::Watch(_) => READ,
+            Call::Write(_) | Call::DryRun(_) | Call::List { .. } => WRITE,
+        };
+        let done = capacity.borrow_mut().queue(self.time, cost);
+        self.pods[caller.pod].disturb(done);
+        self.schedule(done, Event::Arrive(caller, call));
+    }
+}

@@ -1,0 +1,62 @@
+//! Rule 8: sidecars must not be the load that keeps an API server down. 300 Leases take 60% of it.
+
+use simulator::{Act, Crowd, Weather};
+
+use crate::{A, check, keeps_the_lead, script, secs, until_next_renewal, weather};
+
+/// Gives the seconds until it had settled, and the handshakes for each sidecar.
+#[track_caller]
+fn weather_it(blow: impl Fn(&mut Crowd)) -> (f64, f64) {
+    const LEASES: usize = 300;
+    let mut crowd = Crowd::new(LEASES);
+    let before = crowd.capacity().handshakes;
+    blow(&mut crowd);
+    let took = crowd.settle(secs(60.0)).unwrap_or(secs(60.0));
+    crowd.run_for(secs(20.0));
+    let harm = (crowd.lapses, crowd.changes_of_leader(), crowd.violation());
+    assert!(
+        harm == (0, 0, None),
+        "expected that no lead is lost, not {harm:?}"
+    );
+    let handshakes = crowd.capacity().handshakes - before;
+    (took.as_secs_f64(), handshakes as f64 / (2 * LEASES) as f64)
+}
+
+#[test]
+fn a_crowd_that_restarts_at_once_settles() {
+    let (took, handshakes) = weather_it(Crowd::restart_all);
+    assert!(
+        took < 25.0 && handshakes < 3.5,
+        "expected that it is brief, not {took} s and {handshakes} handshakes"
+    );
+}
+
+#[test]
+fn a_crowd_does_not_prolong_a_stall() {
+    let (took, handshakes) = weather_it(|crowd| {
+        crowd.stall(secs(4.0));
+        crowd.run_for(secs(4.0));
+    });
+    assert!(
+        took < 12.0 && handshakes < 3.5,
+        "expected that it is brief, not {took} s and {handshakes} handshakes"
+    );
+}
+
+#[test]
+fn a_holder_tries_in_every_beat_though_handshakes_stick() {
+    script(|world| {
+        until_next_renewal(world);
+        let stuck = Weather {
+            stuck_handshakes: 1.0,
+            ..Weather::cut_off()
+        };
+        weather(world, A, stuck);
+        keeps_the_lead(world, 10.5);
+        world.act(A, Act::Weather(Weather::default()));
+        let renewed = world.run_until(secs(2.02), |it| {
+            it.leader_renewed_since(it.time - secs(1.0))
+        });
+        check(world, renewed, "it renews within a beat");
+    });
+}
