@@ -52,10 +52,9 @@ impl Election {
 
     fn plan_as_follower(&self, now: Moment, view: &View) -> Plan {
         let (read, stands_from) = (self.plan_read(view), self.stands_from());
+        let disowns = self.supervision.disowns || self.siblings.advice.has_other_slot;
         let bid = match view.access {
-            Access::Ours | Access::Inherited if self.supervision.disowns => {
-                Need::Release.at(self.holds.all_end())
-            }
+            Access::Ours | Access::Inherited if disowns => Need::Release.at(self.holds.all_end()),
             Access::Ours | Access::Inherited => Need::Take.at(stands_from),
             Access::Free { from } => Need::Take.at(stands_from.max(from + self.wait_in_line())),
             Access::Taken { until } => self.plan_takeover(now, until, stands_from),

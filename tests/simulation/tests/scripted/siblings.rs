@@ -282,3 +282,21 @@ fn a_lost_takeover_and_an_edit_do_not_keep_a_pod_from_both_slots() {
         leads_within(fleet, 2.0, &[1]);
     });
 }
+
+#[test]
+fn a_pod_that_two_slots_name_comes_to_lead_though_its_release_failed() {
+    fleet(Slots, 2, &[usual(); 2], 2, |fleet| {
+        let other = fleet.leaders().iter().position(|it| *it == Some(B));
+        [A, B]
+            .into_iter()
+            .for_each(|pod| fleet.act(pod, Act::Crash));
+        let named = Edit::Holder(Some(fleet.leases[0].identity(A)));
+        fleet.edit(other.unwrap(), named);
+        fleet.act(A, Act::Start);
+        fleet.run_for(secs(1.0));
+        fleet.act(A, Act::Weather(Weather::cut_off()));
+        fleet.run_for(secs(30.0));
+        fleet.act(A, Act::Weather(Weather::default()));
+        leads_within(fleet, 300.0, &[1, 0]);
+    });
+}
