@@ -191,12 +191,12 @@ impl Pace {
         if now.since(began) > self.latency {
             (self.latency, self.latency_measured) = (now.since(began), now);
         }
-        let (patience, probe_at) = (self.patience(now, role), now + self.wait_to_probe());
+        let (patience, wait_to_probe) = (self.patience(now, role), self.wait_to_probe());
         if let Attempt::Unanswered(next) = &mut self.last {
             *next = (now + patience).max(*next);
         }
         if let Some(backlog) = &mut self.backlog {
-            backlog.next_probe = backlog.next_probe.max(probe_at);
+            backlog.next_probe = backlog.next_probe.max(backlog.since + wait_to_probe);
         }
     }
 

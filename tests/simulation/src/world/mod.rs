@@ -66,6 +66,7 @@ pub enum Act {
     },
 }
 
+#[allow(clippy::large_enum_variant, reason = "the queue boxes it")]
 enum Event {
     Wake(usize),
     Connected(Caller, Call),
