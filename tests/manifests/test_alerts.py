@@ -25,7 +25,7 @@ def test_the_alerts_fire_when_they_should(tmp_path: Path) -> None:
 
 
 def test_the_docs_list_every_alert() -> None:
-    page = (PROJECT / "docs/helm.md").read_text()
+    page = (PROJECT / "docs/on-call.md").read_text()
     listed = set(re.findall(r"^\| `(Leasehold\w+)`", page, re.MULTILINE))
     assert listed == names(rules()) | {"LeaseholdSlotsUnfilled"}
 
