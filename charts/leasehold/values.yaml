@@ -4,7 +4,7 @@
 enabled: true
 
 image:
-  # No image is published: build one, push it, and name it here (docs/image.md).
+  # No image is published: build one, push it, and name it here (docs/install.md).
   repository: leasehold
   tag: 0.2.0
   # sha256:..., to pin the image.
@@ -170,7 +170,7 @@ extraArgs: []
 extraEnv: []
 extraVolumeMounts: []
 
-# true, false, or auto to ask the cluster. See docs/helm.md.
+# true, false, or auto to ask the cluster. See docs/install.md.
 openshift: auto
 
 rbac:

@@ -1,4 +1,4 @@
-"""What the API server lets an installer do, as docs/helm.md says."""
+"""What the API server lets an installer do, as docs/install.md says."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def test_a_namespaces_admin_needs_a_grant_for_the_service_mode(namespace: Namesp
     with pytest.raises(AssertionError, match=r"(?s)not currently held.*endpointslices"):
         namespace.helm("upgrade", values, ALICE)
 
-    page = (PROJECT / "docs/helm.md").read_text()
+    page = (PROJECT / "docs/install.md").read_text()
     for command in re.findall(r"^kubectl (create role.*)", page, re.MULTILINE):
         namespace.kubectl(*shlex.split(command))
     namespace.helm("upgrade", values, ALICE)

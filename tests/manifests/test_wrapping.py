@@ -53,8 +53,8 @@ ADDED = {f"{kind}/web-own-leasehold" for kind in ("ServiceAccount", "Role", "Rol
 
 
 def documented(number: int) -> str:
-    """One of the templates in docs/helm.md."""
-    page = (PROJECT / "docs/helm.md").read_text()
+    """One of the templates in docs/install.md."""
+    page = (PROJECT / "docs/install.md").read_text()
     return str(re.findall(r"^```\n(\{\{- define.*?)^```", page, re.DOTALL | re.MULTILINE)[number])
 
 

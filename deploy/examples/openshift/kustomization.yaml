@@ -1,4 +1,4 @@
-# The service example, with the two changes that OpenShift needs: see docs/helm.md.
+# The service example, with the two changes that OpenShift needs: see docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../service]
