@@ -116,7 +116,7 @@ fn every_metric_of_the_proxy_is_on_its_page_with_its_type() {
 
     let actual = names(&text, "# TYPE leasehold_proxy_");
 
-    let page = include_str!("../../../docs/proxy.md");
+    let page = include_str!("../../../docs/reference.md");
     assert!(!actual.is_empty());
     assert_eq!(actual, names(page, "| `leasehold_proxy_"));
 }
