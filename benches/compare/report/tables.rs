@@ -15,21 +15,22 @@ const NOT_RUN: &str = "not run";
 pub fn all(figures: &Figures) -> String {
     let settings: Vec<_> = figures.settings.iter().map(String::as_str).collect();
     format!(
-        "Measured with {}. Times are median / worst.\n\n{}\n{}\n{}\n{}",
+        "Measured with {}. Times are median / worst.\n\n{}\n{}\n{}\n{}\n{}",
         settings.join("; and in part with "),
         targets(figures),
         proxy(figures),
         faults(figures),
+        crowd(figures),
         scale(figures)
     )
 }
 
 const TARGETS: &[Row] = &[
-    ("Release to next holder", "1.5 × one write", |it| {
-        near_the_floor(it, "handover.leasehold", 1.5)
+    ("Release to next holder", "1.2 × one write", |it| {
+        near_the_floor(it, "handover.leasehold", 1.2)
     }),
-    ("The same, with 20 candidates", "3 × one write", |it| {
-        near_the_floor(it, "handover.20", 3.0)
+    ("The same, with 20 candidates", "1.2 × one write", |it| {
+        near_the_floor(it, "handover.20", 1.2)
     }),
     ("The same, against client-go", "100 × faster", |it| {
         let lead = it.median("handover.client-go")? / it.median("handover.leasehold")?;
@@ -123,10 +124,40 @@ const TARGETS: &[Row] = &[
             alone(format!("{each:.0} KiB"), each <= 150.0)
         },
     ),
-    ("Changes of leader among many Leases", "0", |it| {
-        let changes = it.sum("small.changes")? + it.sum("large.changes")?;
-        alone(changes.to_string(), changes == 0.0)
+    ("A crowd: API server CPU for each sidecar", "1.5 ×", |it| {
+        let [small, large] = ["small", "large"].map(|size| it.median(&format!("crowd.{size}.cpu")));
+        let (small, large) = (small?, large?);
+        let theirs = format!("a sixth of the crowd: {small:.1} ms");
+        Some((
+            format!("{:.2} ×: {large:.1} ms", large / small),
+            theirs,
+            large <= 1.5 * small,
+        ))
     }),
+    (
+        "A crowd: time to settle, changes of leader",
+        "30 s, 0",
+        |it| {
+            let (took, changes) = (
+                it.max("crowd.large.settled")?,
+                it.sum("crowd.large.changes")?,
+            );
+            alone(
+                format!("{took:.1} s at worst, {changes}"),
+                took <= 30.0 && changes == 0.0,
+            )
+        },
+    ),
+    (
+        "Many Leases at rest: lapses, changes of leader",
+        "0, 0",
+        |it| {
+            let both =
+                |name| Some(it.sum(&format!("small.{name}"))? + it.sum(&format!("large.{name}"))?);
+            let (lapses, changes) = (both("losses")?, both("changes")?);
+            alone(format!("{lapses}, {changes}"), lapses + changes == 0.0)
+        },
+    ),
 ];
 
 fn targets(figures: &Figures) -> String {
@@ -252,6 +283,30 @@ fn tally(outcomes: &[String]) -> String {
     counts.into_iter().map(count).collect::<Vec<_>>().join("; ")
 }
 
+fn crowd(figures: &Figures) -> String {
+    let mut table = String::new();
+    for (what, name, decimals) in [
+        ("Sidecars that restart at once, medians", "sidecars", 0),
+        ("Seconds until all have settled", "settled", 1),
+        ("API server CPU until then, ms for each", "cpu", 1),
+        ("The same over the first 17 s", "cpu_in_window", 1),
+        ("Hedges", "hedges", 0),
+        ("Claims that lapsed", "losses", 0),
+    ] {
+        let cells = ["small", "large"].map(|size| {
+            let value = figures.median(&format!("crowd.{size}.{name}"));
+            value.map_or(NOT_RUN.into(), |it| format!("{it:.decimals$}"))
+        });
+        let rule = if table.is_empty() {
+            "|---|---|---|\n"
+        } else {
+            ""
+        };
+        table += &format!("| {what} | {} |\n{rule}", cells.join(" | "));
+    }
+    table
+}
+
 fn scale(figures: &Figures) -> String {
     let mut table = String::new();
     // What, its figure, its decimals, and whether it grows with the number of Leases.
@@ -271,12 +326,6 @@ fn scale(figures: &Figures) -> String {
         ("API server, millicores", "api_server", 0, true),
         ("etcd, millicores", "etcd", 0, true),
         ("All sidecars, millicores", "sidecars", 0, true),
-        (
-            "Seconds to settle after all restart at once (120: they had not)",
-            "settled",
-            0,
-            false,
-        ),
     ] {
         let value = |size: &str| figures.max(&format!("{size}.{name}"));
         let show = |it: Option<f64>| it.map_or(NOT_RUN.into(), |it| format!("{it:.decimals$}"));

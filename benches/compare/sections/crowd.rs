@@ -13,6 +13,8 @@ use crate::stage::{Stage, ms};
 use crate::usage::cpu_time;
 
 const LONGEST_SETTLING: Duration = secs(120);
+/// A takeover that the crowd has caused comes a lease duration after it.
+const WINDOW: Duration = secs(17);
 const BATCH: usize = 30;
 const RETRY_PERIOD: Duration = secs(2);
 
@@ -111,13 +113,13 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             let holders = crowd.holders();
             stage.say("killing every sidecar, and starting them all at once");
             let group = crowd.restart_stopped(stage);
-            let (started, cpu) = (Instant::now(), cpu_time(api_server));
+            let (started, before) = (Instant::now(), cpu_time(api_server));
             kill_process_group(group, Signal::CONT).expect("signal our own children");
             crowd.settle(started);
-            let (took, cpu) = (started.elapsed(), cpu_time(api_server) - cpu);
+            let (took, cpu) = (started.elapsed(), cpu_time(api_server) - before);
 
-            // A takeover that the crowd has caused comes a lease duration after it.
-            sleep(secs(17).saturating_sub(took));
+            sleep(WINDOW.saturating_sub(took));
+            let in_window = cpu_time(api_server) - before;
             let count = crowd.pods.len() as f64;
             let metrics = Vec::from_iter(crowd.pods.iter().map(Sidecar::metrics));
             let sum = |name, labels: &[_]| metrics.iter().map(|it| it.sum(name, labels)).sum();
@@ -130,10 +132,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
                 ("settled", took.as_secs_f64()),
                 ("cpu", ms(cpu) / count),
                 ("hedges", sum("leasehold_twins_total", &[])),
-                (
-                    "probes",
-                    sum("leasehold_requests_total", &[("verb", "version")]),
-                ),
+                ("cpu_in_window", ms(in_window) / count),
                 ("losses", sum("leasehold_losses_total", &[])),
                 ("changes", moved.count() as f64),
             ];
