@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -25,14 +23,20 @@ const NONE_LEFT: &str = "no wrapper is attached: `leasehold exec` has ended; see
 const NO_SERVER: &str = "no wrapper is attached: `leasehold supervise` is not running in this \
     pod, or cannot reach --listen; see its container";
 
-/// Only orders change it, so it never runs ahead of the election.
 pub struct Attachments {
     pub handle: Handle,
     eligibility: Eligibility,
-    /// By name. `None` until the first one comes.
-    wrappers: Mutex<Option<BTreeMap<String, Wrapper>>>,
-    server: Mutex<Option<Server>>,
-    had_server: AtomicBool,
+    /// Only orders change it, so it never runs ahead of the election.
+    present: Mutex<Present>,
+}
+
+#[derive(Default)]
+struct Present {
+    /// By name.
+    wrappers: BTreeMap<String, Wrapper>,
+    server: Option<Server>,
+    had_wrapper: bool,
+    had_server: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,9 +65,7 @@ impl Attachments {
         let all = Arc::new(Self {
             handle,
             eligibility,
-            wrappers: Mutex::default(),
-            server: Mutex::default(),
-            had_server: AtomicBool::new(false),
+            present: Mutex::default(),
         });
         if all.are_needed() {
             tokio::spawn(all.clone().expect_one(needs_supervisor));
@@ -86,7 +88,7 @@ impl Attachments {
         let goes_on = timeout(TIME_TO_START, self.handle.ended()).await.is_err();
         // A wrapper attaches to all slots at once.
         let is_first = self.handle.settings.slot().is_none_or(|slot| slot == 0);
-        if goes_on && is_first && self.wrappers.lock().is_none() {
+        if goes_on && is_first && !self.present.lock().had_wrapper {
             warn!(
                 lease = self.handle.settings.lease_among_several(),
                 cause = Cause::AppUnhealthy.name(),
@@ -118,33 +120,6 @@ impl Attachments {
         admitted.await.unwrap_or(Ok(())).map(|()| connected)
     }
 
-    fn admit(
-        &self,
-        controls: &mut Controls,
-        now: Moment,
-        name: String,
-        kind: Kind,
-    ) -> Result<(), Refusal> {
-        let (mut wrappers, mut server) = (self.wrappers.lock(), self.server.lock());
-        let wrappers = wrappers.get_or_insert_default();
-        if wrappers.contains_key(&name) {
-            return Err("that name is attached");
-        }
-        if kind != Kind::Plain {
-            if server.is_some() {
-                return Err("another supervisor is attached, and a pod can have only one");
-            }
-            self.had_server.store(true, Relaxed);
-            *server = Some(Server::new(name.clone()));
-            controls.supervise(now, Supervised::default());
-        }
-        if kind == Kind::Replica {
-            controls.note_new_server(now);
-        }
-        wrappers.insert(name, Wrapper::Attached);
-        Ok(())
-    }
-
     /// Returns when the connection is gone, and the election knows.
     async fn attend(
         self: Arc<Self>,
@@ -159,7 +134,7 @@ impl Attachments {
         while timeout(tick, &mut closed).await.is_err() {
             let name = name.clone();
             let count = self.review(move |all, _, _| {
-                if let Some(server) = all.server.lock().as_mut().filter(|it| it.name == name) {
+                if let Some(server) = all.server_of(&name) {
                     server.silent_ticks = server.silent_ticks.saturating_add(1);
                 }
             });
@@ -167,7 +142,7 @@ impl Attachments {
         }
         // As when its container runs out of memory. Its holds stay: the command may live.
         let gone = self.review(move |all, controls, now| {
-            let was = all.wrappers.lock().get_or_insert_default().remove(&name);
+            let was = all.wrappers.remove(&name);
             all.forget_server(controls, now, &name);
             let led = matches!(controls.role(), Role::Holder { .. } | Role::GivingUp(_));
             if led && was == Some(Wrapper::Attached) {
@@ -180,21 +155,10 @@ impl Attachments {
     /// Tells whether that attachment has a server.
     pub async fn hear(self: &Arc<Self>, name: String, report: Report) -> Result<bool, Gone> {
         let heard = self.review(move |all, controls, now| {
-            let mut server = all.server.lock();
-            let server = server.as_mut().filter(|it| it.name == name);
+            let server = all.server_of(&name);
             server.map(|it| it.hear(controls, now, report)).is_some()
         });
         heard.await
-    }
-
-    /// Tells whether that attachment had one.
-    fn forget_server(&self, controls: &mut Controls, now: Moment, name: &str) -> bool {
-        let Some(mut server) = self.server.lock().take_if(|it| it.name == name) else {
-            return false;
-        };
-        server.set_priority(controls, now, None);
-        controls.supervise(now, Supervised::default());
-        true
     }
 
     /// After a failure, and for a supervisor, it returns when the handover is over.
@@ -210,7 +174,7 @@ impl Attachments {
             Reason::Detached
         };
         let had_server = self.review_for(why, move |all, controls, now| {
-            if let Some(wrapper) = (all.wrappers.lock().as_mut()).and_then(|it| it.get_mut(&name)) {
+            if let Some(wrapper) = all.wrappers.get_mut(&name) {
                 *wrapper = Wrapper::Leaving;
             }
             if failure.is_some() {
@@ -226,7 +190,7 @@ impl Attachments {
 
     async fn review<T: Send + 'static>(
         self: &Arc<Self>,
-        first: impl FnOnce(&Self, &mut Controls, Moment) -> T + Send + 'static,
+        first: impl FnOnce(&mut Present, &mut Controls, Moment) -> T + Send + 'static,
     ) -> Result<T, Gone> {
         self.review_for(Reason::Detached, first).await
     }
@@ -236,14 +200,15 @@ impl Attachments {
     async fn review_for<T: Send + 'static>(
         self: &Arc<Self>,
         reason: Reason,
-        first: impl FnOnce(&Self, &mut Controls, Moment) -> T + Send + 'static,
+        first: impl FnOnce(&mut Present, &mut Controls, Moment) -> T + Send + 'static,
     ) -> Result<T, Gone> {
         let all = self.clone();
         let order = self.handle.order(move |controls, now| {
-            let outcome = first(&all, controls, now);
+            let mut present = all.present.lock();
+            let outcome = first(&mut present, controls, now);
             if all.are_needed() {
-                let (fitness, why) = all.verdict(controls.is_supervised());
-                if fitness == Fitness::Unfit && all.server.lock().is_none() {
+                let (fitness, why) = present.verdict(controls.is_supervised());
+                if fitness == Fitness::Unfit && present.server.is_none() {
                     controls.hand_over(now, reason, Duration::ZERO);
                 }
                 let trouble = why.map(|why| Cause::AppUnhealthy.because(why));
@@ -253,20 +218,58 @@ impl Attachments {
         });
         order.await
     }
+}
+
+impl Present {
+    fn admit(
+        &mut self,
+        controls: &mut Controls,
+        now: Moment,
+        name: String,
+        kind: Kind,
+    ) -> Result<(), Refusal> {
+        if self.wrappers.contains_key(&name) {
+            return Err("that name is attached");
+        }
+        if kind != Kind::Plain {
+            if self.server.is_some() {
+                return Err("another supervisor is attached, and a pod can have only one");
+            }
+            (self.server, self.had_server) = (Some(Server::new(name.clone())), true);
+            controls.supervise(now, Supervised::default());
+        }
+        if kind == Kind::Replica {
+            controls.note_new_server(now);
+        }
+        self.wrappers.insert(name, Wrapper::Attached);
+        self.had_wrapper = true;
+        Ok(())
+    }
+
+    fn server_of(&mut self, name: &str) -> Option<&mut Server> {
+        self.server.as_mut().filter(|it| it.name == name)
+    }
+
+    /// Tells whether that attachment had one.
+    fn forget_server(&mut self, controls: &mut Controls, now: Moment, name: &str) -> bool {
+        let Some(mut server) = self.server.take_if(|it| it.name == name) else {
+            return false;
+        };
+        server.set_priority(controls, now, None);
+        controls.supervise(now, Supervised::default());
+        true
+    }
 
     fn verdict(&self, is_supervised: bool) -> (Fitness, Option<&'static str>) {
-        if let Some(server) = &*self.server.lock() {
-            return server.verdict();
-        }
-        let wrappers = self.wrappers.lock();
-        let mut all = wrappers.iter().flat_map(BTreeMap::values);
-        // No other wrapper can stand in for a supervisor.
-        match (is_supervised, self.had_server.load(Relaxed)) {
-            (true, false) => (Fitness::Doubtful, Some(NO_SERVER)),
-            (true, true) => (Fitness::Unfit, Some(NO_SERVER)),
-            _ if wrappers.is_none() => (Fitness::Doubtful, Some(NONE_YET)),
-            _ if all.any(|it| *it == Wrapper::Attached) => (Fitness::Fit, None),
-            _ => (Fitness::Unfit, Some(NONE_LEFT)),
+        let is_any_attached = self.wrappers.values().any(|it| *it == Wrapper::Attached);
+        match &self.server {
+            Some(server) => server.verdict(),
+            // No other wrapper can stand in for a supervisor.
+            None if self.had_server => (Fitness::Unfit, Some(NO_SERVER)),
+            None if is_supervised => (Fitness::Doubtful, Some(NO_SERVER)),
+            None if is_any_attached => (Fitness::Fit, None),
+            None if self.had_wrapper => (Fitness::Unfit, Some(NONE_LEFT)),
+            None => (Fitness::Doubtful, Some(NONE_YET)),
         }
     }
 }
