@@ -26,7 +26,8 @@ pub struct Report {
     pub is_eligible: bool,
     pub is_ready: bool,
     pub priority: Option<Priority>,
-    /// We have a hold, so a restarted sidecar may take its record back.
+    /// A promotion has begun, so a restarted sidecar may take its record back. A hold is not
+    /// enough: one that came before we were attached is of the last server's lead.
     pub is_primary: bool,
     pub serving: Option<Serving>,
 }
@@ -119,12 +120,15 @@ impl Link {
         loop {
             let report = reports.borrow_and_update().clone();
             let serves = report.serving.is_some();
-            self.may_serve.send_modify(|may| *may |= serves);
+            if serves {
+                self.may_serve.send_replace(true);
+            }
             let target = format!("/servers/{name}?{}", report.query());
             let answer = self.sidecar.open(Method::PUT, &target).await;
             let is_heard = answer.is_ok_and(|it| it.status().is_success());
-            self.may_serve
-                .send_modify(|may| *may &= serves || !is_heard);
+            if is_heard && !serves {
+                self.may_serve.send_replace(false);
+            }
             let _ = timeout(if is_heard { repeat } else { RETRY }, reports.changed()).await;
         }
     }

@@ -44,7 +44,7 @@ impl Supervisor<'_> {
         self.processes.kill_hook();
         let now = clock::now();
         term.schedule.stop(now);
-        self.tell(now, true, None);
+        self.tell(now, term.promoted_as.is_some(), None);
         match (end, term.promoted_as.take()) {
             (end @ Some(End::KillServer), _) | (end, None) => end,
             (end, Some(us)) => self.demote(term, us).await.or(end),
@@ -75,7 +75,7 @@ impl Supervisor<'_> {
                 reserve: term.schedule.reserve(),
                 until: term.schedule.wake(),
             });
-            self.tell(now, true, serving);
+            self.tell(now, term.promoted_as.is_some(), serving);
             let wake = self.wake(now, Moment::NEVER).min(term.schedule.wake());
             tokio::select! {
                 biased;

@@ -2,7 +2,7 @@
 
 use rig::{Port, Process, Rig, secs, stays, wait};
 
-use super::pod::{Pod, assert_then, journal, pair, started};
+use super::pod::{Pod, assert_then, journal, pair, started, wait_for_log};
 use super::{assert_does_not_serve, wait_to_serve};
 use crate::{rig, slow_rig};
 
@@ -144,6 +144,24 @@ fn nor_when_its_sidecar_restarts_with_it() {
     first.wait_for_exit();
     a.sidecar.start();
     let _again = restart_empty(&a, &first);
+    assert_the_replica_takes_over(&rig, &b);
+}
+
+#[test]
+fn nor_by_a_hold_that_it_got_while_the_last_supervisor_was_still_attached() {
+    let rig = rig().with_lease_duration(10);
+    let ([a, b], [first, _second]) = with_data(&rig, [&[]; 2]);
+    a.on("check", "echo 0");
+    let early = a.supervise(&[]);
+    wait_for_log(&early, "cannot attach to the sidecar");
+    wait("both have a hold", || {
+        a.sidecar.metrics().text.contains("\nleasehold_holds 2")
+    });
+    a.sidecar.kill();
+    first.kill();
+    a.sidecar.start();
+    wait("a server is promoted", || journal(&rig).len() > 2);
+    assert_eq!(journal(&rig)[2], "b promote");
     assert_the_replica_takes_over(&rig, &b);
 }
 
