@@ -126,9 +126,9 @@ impl Supervisor<'_> {
         }
     }
 
+    /// It kills a check that began while the news of our lead was on its way, as that may hang.
     fn promote_if_due(&mut self, now: Moment, term: &mut Term) {
         if term.promoted_as.is_none()
-            && self.is_idle()
             && self.fitness.may_be_promoted(now)
             && let Some(leader) = self.leader_if(|status| status.is_leader)
         {

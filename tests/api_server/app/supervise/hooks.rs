@@ -1,6 +1,8 @@
 //! Hooks that hang or flood, what they are given, and bad starts.
 
-use std::fs;
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, OnceLock};
+use std::{fs, io, thread};
 
 use rig::wait;
 
@@ -26,6 +28,52 @@ fn a_check_that_hangs_holds_up_neither_a_demotion_nor_a_promotion() {
     step_down(&a.sidecar, "").ok();
     assert_then(&rig, &["a demote", "b promote", "a follow b@b.pods"]);
     assert!(!a.runs("hung") && !b.runs("hung"));
+}
+
+/// Passes requests on to `sidecar`, but that for its events only once `gate` is set.
+fn delay_events(sidecar: SocketAddr, gate: Arc<OnceLock<()>>) -> SocketAddr {
+    const EVENTS: &[u8] = b"GET /leader/events";
+    let pass = |mut from: &TcpStream, mut to: &TcpStream| {
+        let _ = io::copy(&mut from, &mut to);
+        let _ = to.shutdown(Shutdown::Both);
+    };
+    let serve = move |client: TcpStream| {
+        let mut start = [0; EVENTS.len()];
+        if client.peek(&mut start).is_ok() && start == EVENTS {
+            gate.wait();
+        }
+        if let Ok(server) = TcpStream::connect(sidecar) {
+            thread::scope(|scope| {
+                scope.spawn(|| pass(&client, &server));
+                pass(&server, &client);
+            });
+        }
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let serve = serve.clone();
+            thread::spawn(move || serve(client));
+        }
+    });
+    address
+}
+
+#[test]
+fn nor_does_a_check_that_began_between_the_hold_and_the_news_of_the_lead() {
+    let rig = slow_rig();
+    let a = Pod::new(&rig, "a", &[]);
+    a.on(
+        "check",
+        r#"[ -z "$LEASEHOLD_FENCING_TOKEN" ] || { echo $$ >a.hung; sleep 600; }"#,
+    );
+    let gate = Arc::new(OnceLock::new());
+    let detour = delay_events(a.sidecar.api().address(), gate.clone());
+    let _container = a.supervise(&[PATIENT[0], &format!("--sidecar={detour}")]);
+    assert!(a.runs("hung"));
+    gate.set(()).unwrap();
+    wait_to_serve(&a.sidecar);
 }
 
 #[cfg(target_os = "linux")]
