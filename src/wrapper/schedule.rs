@@ -154,7 +154,7 @@ impl Schedule {
         self.hold_ends - self.budget.margin
     }
 
-    fn stop_at(&self) -> Moment {
+    pub fn stop_at(&self) -> Moment {
         self.last_moment() - self.budget.stop_timeout
     }
 }

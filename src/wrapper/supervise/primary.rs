@@ -17,8 +17,8 @@ use crate::util::duration::show;
 use crate::wrapper::hold::Hold;
 use crate::wrapper::schedule::Schedule;
 
-/// A sidecar that takes longer to say that traffic has stopped is frozen, and passes none on.
-const LONGEST_WITHDRAWAL: Duration = Duration::from_millis(250);
+/// The sidecar counts a hold from when our request arrived, and so serves a little longer.
+const SIDECAR_LAG: Duration = Duration::from_millis(250);
 
 /// One stretch under one hold.
 struct Term {
@@ -42,9 +42,7 @@ impl Supervisor<'_> {
         self.processes.kill_hook();
         let end = self.serve(hold, &mut term).await;
         self.processes.kill_hook();
-        let now = clock::now();
-        term.schedule.stop(now);
-        self.tell(now, term.promoted_as.is_some(), None);
+        self.tell(clock::now(), term.promoted_as.is_some(), None);
         match (end, term.promoted_as.take()) {
             (end @ Some(End::KillServer), _) | (end, None) => end,
             (end, Some(us)) => self.demote(term, us).await.or(end),
@@ -73,7 +71,7 @@ impl Supervisor<'_> {
                 token: term.token,
                 hold: hold.name.clone(),
                 reserve: term.schedule.reserve(),
-                until: term.schedule.wake(),
+                until: term.schedule.stop_at(),
             });
             self.tell(now, term.promoted_as.is_some(), serving);
             let wake = self.wake(now, Moment::NEVER).min(term.schedule.wake());
@@ -163,9 +161,14 @@ impl Supervisor<'_> {
     }
 
     async fn demote(&mut self, mut term: Term, leader: Leader) -> Option<End> {
-        let patience = LONGEST_WITHDRAWAL.min(self.settings.stop_timeout / 4);
+        // A sidecar that does not answer may be paused, and would wake still serving until then.
+        let serving_ends =
+            term.schedule.stop_at() + SIDECAR_LAG.min(self.settings.stop_timeout / 4);
+        let patience = serving_ends.since(clock::now());
         let _ = timeout(patience, self.link.traffic_has_stopped()).await;
-        term.schedule.due(clock::now());
+        let now = clock::now();
+        term.schedule.stop(now);
+        term.schedule.due(now);
         if term.schedule.is_killed() {
             error!("killing the server, as no time is left to demote it");
             return Some(End::KillServer);

@@ -2,7 +2,7 @@
 
 use rig::{Signal, secs, stays, wait};
 
-use super::pod::{Pod, assert_then, pair};
+use super::pod::{Pod, assert_then, journal, pair};
 use super::{assert_does_not_serve, wait_to_serve};
 use crate::app::step_down;
 use crate::{SHORT_LEASE, quick_rig, slow_rig};
@@ -82,4 +82,20 @@ fn a_frozen_sidecar_costs_a_demotion_and_no_kill_and_wakes_not_serving() {
     assert_does_not_serve(&a.sidecar);
     assert_then(&rig, &["a demote", "b promote", "a follow b@b.pods"]);
     assert!(a.server_runs());
+}
+
+#[test]
+fn sigterm_demotes_nothing_while_a_frozen_sidecar_could_wake_serving() {
+    let rig = slow_rig();
+    let a = Pod::new(&rig, "a", &["--drain-timeout=600s"]);
+    let container = a.supervise(&[]);
+    wait_to_serve(&a.sidecar);
+    a.sidecar.freeze();
+    container.signal(Signal::TERM);
+    stays(secs(3), "it is not demoted", || {
+        journal(&rig) == ["a promote"]
+    });
+    a.sidecar.thaw();
+    assert_eq!(container.finish().code, Some(0));
+    assert_eq!(journal(&rig), ["a promote", "a demote", "a stop"]);
 }
