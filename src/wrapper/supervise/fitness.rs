@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use crate::election::{HIGHEST_PRIORITY, Moment, Priority};
 
+/// That of an empty server. It is not 0, so that servers that are all empty still elect one.
+const LOWEST_PRIORITY: Priority = 1;
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
@@ -56,11 +58,17 @@ impl Fitness {
     /// `output` is `None` if it failed. Tells whether the verdict has changed.
     pub fn checked(&mut self, now: Moment, output: Option<&str>) -> bool {
         self.next_check = self.interval.map_or(Moment::NEVER, |it| now + it);
-        self.is_checked = output.is_some();
         if let Some(output) = output {
-            self.priority = priority(output);
+            let stood_unchecked = self.is_eligible(now) && !self.is_checked;
+            let before = std::mem::replace(&mut self.priority, priority(output));
+            // A lead may have been won on the priority that it had before it was emptied.
+            if stood_unchecked && self.priority == Some(LOWEST_PRIORITY) && before != self.priority
+            {
+                self.sits_out_until = now + FIRST_PAUSE;
+            }
             self.is_ready |= self.has_role;
         }
+        self.is_checked = output.is_some();
         self.passes.replace(self.is_checked) != Some(self.is_checked)
     }
 
@@ -93,14 +101,13 @@ impl Fitness {
     }
 }
 
-/// Never 0, so that servers that are all empty still elect one.
 fn priority(output: &str) -> Option<Priority> {
     let number = output
         .trim()
         .parse::<f64>()
         .ok()
         .filter(|it| !it.is_nan())?;
-    Some(number.clamp(1.0, HIGHEST_PRIORITY.into()) as Priority)
+    Some(number.clamp(LOWEST_PRIORITY.into(), HIGHEST_PRIORITY.into()) as Priority)
 }
 
 #[cfg(test)]
@@ -130,6 +137,21 @@ mod tests {
         assert!(!fitness.is_eligible(NOW) && fitness.is_eligible(fitness.wake(NOW)));
         fitness.promoted();
         assert_eq!(fitness.promotion_failed(NOW), FIRST_PAUSE);
+    }
+
+    #[test]
+    fn only_a_server_that_a_follow_has_emptied_sits_out() {
+        let stands = |before, follows, after| {
+            let mut fitness = Fitness::new(Some(Duration::from_secs(1)), true);
+            fitness.checked(NOW, Some(before));
+            if follows {
+                fitness.began_to_follow();
+            }
+            fitness.checked(NOW, Some(after));
+            fitness.is_eligible(NOW)
+        };
+        assert!(!stands("500", true, "0"));
+        assert!(stands("500", true, "2") && stands("0", true, "0") && stands("500", false, "0"));
     }
 
     #[test]

@@ -93,14 +93,17 @@ impl Supervisor<'_> {
     }
 
     pub fn checked(&mut self, outcome: Outcome) {
-        match (
-            self.fitness.checked(clock::now(), outcome.as_deref().ok()),
-            outcome,
-        ) {
-            (false, _) => {}
-            (true, Ok(_)) => info!("the check passes"),
-            (true, Err(detail)) if self.fitness.is_ready => warn!(detail, "the check fails"),
-            (true, Err(detail)) => info!(detail, "waiting for the check to pass"),
+        let now = clock::now();
+        let was_eligible = self.fitness.is_eligible(now);
+        let has_changed = self.fitness.checked(now, outcome.as_deref().ok());
+        match outcome {
+            Ok(_) if was_eligible && !self.fitness.is_eligible(now) => {
+                info!("the server's priority fell to 1 while it followed, so this pod sits out");
+            }
+            _ if !has_changed => {}
+            Ok(_) => info!("the check passes"),
+            Err(detail) if self.fitness.is_ready => warn!(detail, "the check fails"),
+            Err(detail) => info!(detail, "waiting for the check to pass"),
         }
     }
 }

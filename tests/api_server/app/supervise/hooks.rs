@@ -111,6 +111,24 @@ fn a_follow_that_is_cut_short_is_checked_before_any_promotion() {
 }
 
 #[test]
+fn a_server_that_a_follow_has_emptied_gives_up_the_lead_that_its_old_priority_won() {
+    let rig = patient_rig();
+    let (a, b) = (Pod::new(&rig, "a", &[]), Pod::new(&rig, "b", &[]));
+    let _first = a.supervise(&[]);
+    wait_to_serve(&a.sidecar);
+    b.on("follow", "touch emptied; echo $$ >b.hung; sleep 600");
+    b.on("check", "[ -e emptied ] && echo 0 || echo 500");
+    let _second = b.supervise(PATIENT);
+    assert!(b.runs("hung"));
+    b.sidecar
+        .wait_until("stands", |it| it.json["priority"] == 500);
+    step_down(&a.sidecar, "to=b&for=0s").ok();
+    wait("a server is promoted", || journal(&rig).len() > 3);
+    assert_eq!(journal(&rig)[2..4], ["a demote", "a promote"]);
+    b.sidecar.wait_for_log("released the Lease");
+}
+
+#[test]
 fn what_the_lease_says_reaches_a_hook_only_as_text() {
     let rig = patient_rig();
     let ([a, _b], _containers) = pair(&rig, &[]);
