@@ -10,16 +10,16 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tower::BoxError;
 
+use super::counts::{Counts, Permit};
 use super::relay::{broken, relay, reset_on_close};
 use super::route::{Route, Way};
-use super::tally::{Place, Tally};
 use crate::net::{self, Address};
 use crate::peers::{HopEnd, HopRequest, Verdict, Wanted};
 use crate::sidecar::Handle;
 use crate::util::duration::show;
 use crate::util::text::clip;
 
-/// For each mapping. The rest queue, so that a crowd that waits does not flood the leader.
+/// For each mapping. The rest queue, so that those who have waited do not flood the leader.
 const MOST_DIALLING: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -28,24 +28,24 @@ const PATIENCE_WITH_APP: Duration = Duration::from_secs(2);
 const PATIENCE_WITH_LEADER: Duration = Duration::from_secs(3);
 
 /// What all connections share.
-pub struct Switchboard {
+pub struct Forwarder {
     pub handle: Handle,
     pub me: HopEnd,
     pub targets: Vec<Target>,
     pub wait: Duration,
     pub routes: watch::Sender<Arc<Route>>,
-    pub tally: Tally,
+    pub counts: Counts,
 }
 
 pub struct Target {
     address: Address,
     wanted: Wanted,
-    turns: Semaphore,
+    dialling: Semaphore,
     last_failure: Mutex<String>,
 }
 
 /// A connection to the app or the leader.
-struct Onward {
+struct Upstream {
     stream: TcpStream,
     route: Arc<Route>,
     /// Its next change is the end of `route`.
@@ -57,7 +57,7 @@ impl Target {
         Self {
             address,
             wanted,
-            turns: Semaphore::new(MOST_DIALLING),
+            dialling: Semaphore::new(MOST_DIALLING),
             last_failure: Mutex::new("no answer yet".into()),
         }
     }
@@ -73,29 +73,29 @@ impl Target {
     }
 }
 
-impl Switchboard {
-    pub async fn serve_client(self: Arc<Self>, client: TcpStream, mapping: usize, place: Place) {
+impl Forwarder {
+    pub async fn serve_client(self: Arc<Self>, client: TcpStream, mapping: usize, permit: Permit) {
         let target = &self.targets[mapping];
         // Boxed, or every open connection would keep the room that dialling takes.
-        let onward = Box::pin(async {
+        let upstream = Box::pin(async {
             tokio::select! {
-                onward = timeout(self.wait, self.get_through(target)) => Some(onward),
+                upstream = timeout(self.wait, self.wait_for_upstream(target)) => Some(upstream),
                 () = broken(&client) => None,
             }
         });
-        match onward.await {
-            Some(Ok(onward)) => self.carry(client, onward, place).await,
+        match upstream.await {
+            Some(Ok(upstream)) => self.carry(client, upstream, permit).await,
             Some(Err(_)) => {
                 let (wait, why) = (show(self.wait), target.last_failure.lock());
-                (self.tally.timed_out).count(&format!("it waited for {wait}: {why}"));
+                (self.counts.timed_out).count(&format!("it waited for {wait}: {why}"));
             }
             None => {}
         }
     }
 
     /// Reads nothing from the client, so it can try as often as it takes.
-    async fn get_through(&self, target: &Target) -> Onward {
-        let _turn = target.turns.acquire().await;
+    async fn wait_for_upstream(&self, target: &Target) -> Upstream {
+        let _turn = target.dialling.acquire().await;
         let mut routes = self.routes.subscribe();
         loop {
             let route = routes.borrow_and_update().clone();
@@ -104,7 +104,7 @@ impl Switchboard {
                 _ = routes.changed() => continue,
                 stream = self.keep_dialling(&route, target) => stream,
             };
-            return Onward {
+            return Upstream {
                 stream,
                 route,
                 routes,
@@ -151,13 +151,13 @@ impl Switchboard {
         let outcome = Box::pin(self.reach_app(&request.wanted)).await;
         let verdict = *outcome.as_ref().err().unwrap_or(&Verdict::Accepted);
         let told = hop.write_all(&self.me.reply(&request, verdict)).await;
-        if let (Ok(()), Ok((onward, place))) = (told, outcome) {
+        if let (Ok(()), Ok((upstream, permit))) = (told, outcome) {
             reset_on_close(&hop);
-            self.carry(hop, onward, place).await;
+            self.carry(hop, upstream, permit).await;
         }
     }
 
-    async fn reach_app(&self, wanted: &Wanted) -> Result<(Onward, Place), Verdict> {
+    async fn reach_app(&self, wanted: &Wanted) -> Result<(Upstream, Permit), Verdict> {
         let target = self.targets.iter().find(|it| it.wanted.is_same(wanted));
         let target = target.ok_or(Verdict::NoSuchMapping)?;
         let mut routes = self.routes.subscribe();
@@ -165,7 +165,7 @@ impl Switchboard {
         if !matches!(route.way, Way::App(_)) {
             return Err(Verdict::NotServing);
         }
-        let place = self.tally.admit().ok_or(Verdict::Full)?;
+        let permit = self.counts.admit().ok_or(Verdict::Full)?;
         let stream = tokio::select! {
             biased;
             _ = routes.changed() => return Err(Verdict::NotServing),
@@ -174,17 +174,23 @@ impl Switchboard {
         if !route.may_pass(&self.handle) {
             return Err(Verdict::NotServing);
         }
-        let onward = Onward {
+        let upstream = Upstream {
             stream,
             route,
             routes,
         };
-        Ok((onward, place))
+        Ok((upstream, permit))
     }
 
-    async fn carry(&self, client: TcpStream, mut onward: Onward, waiting: Place) {
-        let _place = self.tally.opened(waiting);
-        let may_pass = || onward.route.may_pass(&self.handle);
-        relay(&client, &onward.stream, may_pass, onward.routes.changed()).await;
+    async fn carry(&self, client: TcpStream, mut upstream: Upstream, waiting: Permit) {
+        let _permit = self.counts.opened(waiting);
+        let may_pass = || upstream.route.may_pass(&self.handle);
+        relay(
+            &client,
+            &upstream.stream,
+            may_pass,
+            upstream.routes.changed(),
+        )
+        .await;
     }
 }

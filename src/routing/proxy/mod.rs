@@ -2,10 +2,10 @@
 //! its own, so that no load delays a renewal, the app's API or the peer port.
 
 mod connection;
+mod counts;
 mod descriptors;
 mod relay;
 mod route;
-mod tally;
 
 use std::io;
 use std::sync::Arc;
@@ -18,9 +18,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::info;
 
-use self::connection::{Switchboard, Target};
+use self::connection::{Forwarder, Target};
+use self::counts::Counts;
 use self::route::{Route, Way};
-use self::tally::Tally;
 use crate::net::{Address, Listener};
 use crate::peers::{HopEnd, IncomingHop, PeerPort, Wanted};
 use crate::sidecar::Handle;
@@ -85,7 +85,7 @@ impl Proxy {
             Target::new(mapping.target, Wanted::new(&ports, index))
         });
         let routes = watch::Sender::new(Route::of(&handle.snapshot()));
-        let board = Arc::new(Switchboard {
+        let forwarder = Arc::new(Forwarder {
             me: HopEnd {
                 lease: handle.settings.lease.to_string(),
                 identity: handle.settings.me.identity.clone(),
@@ -93,7 +93,7 @@ impl Proxy {
             },
             targets: targets.collect(),
             wait: self.settings.wait,
-            tally: Tally::new(&handle, max_connections).map_err(io::Error::other)?,
+            counts: Counts::new(&handle, max_connections).map_err(io::Error::other)?,
             routes,
             handle,
         });
@@ -101,34 +101,34 @@ impl Proxy {
         port.hops = Some(sender);
         let run = async move {
             for (mapping, listener) in self.listeners.into_iter().enumerate() {
-                let board = board.clone();
-                listener.accept_with(move |client| admit(&board, client, mapping));
+                let forwarder = forwarder.clone();
+                listener.accept_with(move |client| admit(&forwarder, client, mapping));
             }
-            tokio::spawn(admit_hops(board.clone(), hops));
-            let _ = tokio::spawn(keep_routes(board)).await;
+            tokio::spawn(admit_hops(forwarder.clone(), hops));
+            let _ = tokio::spawn(keep_routes(forwarder)).await;
         };
         let thread = std::thread::Builder::new().name("proxy".into());
         thread.spawn(move || self.runtime.block_on(run)).map(drop)
     }
 }
 
-fn admit(board: &Arc<Switchboard>, client: TcpStream, mapping: usize) {
+fn admit(forwarder: &Arc<Forwarder>, client: TcpStream, mapping: usize) {
     relay::reset_on_close(&client);
-    let Some(place) = board.tally.admit() else {
+    let Some(permit) = forwarder.counts.admit() else {
         let why = "it is at --proxy-max-connections, or at the limit on open files";
-        return board.tally.refused.count(why);
+        return forwarder.counts.refused.count(why);
     };
-    // Only this frees the place of a client whose node has gone.
+    // Only this frees the permit of a client whose node has gone.
     let _ = set_socket_keepalive(&client, true);
-    tokio::spawn(board.clone().serve_client(client, mapping, place));
+    tokio::spawn(forwarder.clone().serve_client(client, mapping, permit));
 }
 
-async fn admit_hops(board: Arc<Switchboard>, mut hops: mpsc::Receiver<IncomingHop>) {
+async fn admit_hops(forwarder: Arc<Forwarder>, mut hops: mpsc::Receiver<IncomingHop>) {
     let mut batch = Vec::new();
     while hops.recv_many(&mut batch, MOST_QUEUED_HOPS).await > 0 {
         for (hop, request) in batch.drain(..) {
             if let Ok(hop) = TcpStream::from_std(hop) {
-                tokio::spawn(board.clone().serve_hop(hop, request));
+                tokio::spawn(forwarder.clone().serve_hop(hop, request));
             }
         }
         // Lets those that are refused close before more are taken.
@@ -136,31 +136,31 @@ async fn admit_hops(board: Arc<Switchboard>, mut hops: mpsc::Receiver<IncomingHo
     }
 }
 
-async fn keep_routes(board: Arc<Switchboard>) {
-    let mut snapshots = board.handle.snapshots();
+async fn keep_routes(forwarder: Arc<Forwarder>) {
+    let mut snapshots = forwarder.handle.snapshots();
     loop {
-        let route = board.routes.borrow().clone();
+        let route = forwarder.routes.borrow().clone();
         tokio::select! {
             () = route.follow(&mut snapshots) => {}
-            () = silence(&board, &route.way) => info!("the leader's proxy is silent, so the connections to it are closed"),
+            () = silence(&forwarder, &route.way) => info!("the leader's proxy is silent, so the connections to it are closed"),
         }
         let next = Route::of(&snapshots.borrow());
-        board.routes.send_replace(next);
+        forwarder.routes.send_replace(next);
     }
 }
 
 /// Returns when a leader to which hops are open has stopped answering. The Lease cannot tell: it
 /// stands still in an outage, and moves on while the pod network is down.
-async fn silence(board: &Switchboard, way: &Way) {
+async fn silence(forwarder: &Forwarder, way: &Way) {
     let Way::Leader(identity, peer) = way else {
         return std::future::pending().await;
     };
-    let interval = board.handle.settings.timings.renew_deadline / MOST_UNANSWERED_CHECKS;
+    let interval = forwarder.handle.settings.timings.renew_deadline / MOST_UNANSWERED_CHECKS;
     let mut unanswered = 0;
     while unanswered < MOST_UNANSWERED_CHECKS {
         let next = Instant::now() + interval;
-        let check = timeout_at(next, board.me.ask((identity, peer), Wanted::NOTHING));
-        let is_well = board.tally.open.get() == 0 || matches!(check.await, Ok(Ok(_)));
+        let check = timeout_at(next, forwarder.me.ask((identity, peer), Wanted::NOTHING));
+        let is_well = forwarder.counts.open.get() == 0 || matches!(check.await, Ok(Ok(_)));
         unanswered = if is_well { 0 } else { unanswered + 1 };
         sleep_until(next).await;
     }

@@ -99,11 +99,11 @@ impl Hook {
 impl Drop for Hook {
     fn drop(&mut self) {
         // Such as `timeout` leave the group, and must not promote after a demotion.
-        let strays = (self.status.is_none()).then(|| orphans::find(self.pid, self.pid, None));
+        let escaped = (self.status.is_none()).then(|| orphans::find(self.pid, self.pid, None));
         let _ = process::kill_process_group(self.pid, Signal::KILL);
-        for stray in strays.into_iter().flatten() {
-            let _ = process::kill_process_group(stray, Signal::KILL);
-            let _ = process::kill_process(stray, Signal::KILL);
+        for orphan in escaped.into_iter().flatten() {
+            let _ = process::kill_process_group(orphan, Signal::KILL);
+            let _ = process::kill_process(orphan, Signal::KILL);
         }
     }
 }
