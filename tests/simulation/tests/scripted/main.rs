@@ -12,6 +12,7 @@ mod restore;
 mod roster;
 mod safety;
 mod siblings;
+mod supervision;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
