@@ -11,7 +11,7 @@ pub const TICKS: u32 = 4;
 
 const UNCHECKED: &str = "the supervised server has yet to pass its check";
 const INELIGIBLE: &str = "the supervised server has not passed its latest check, or sits out \
-    after a failed promotion; see its container's log";
+    after a failed promotion or after --follow emptied it; see its container's log";
 const SILENT: &str = "`leasehold supervise` has been silent for a lease duration, as if frozen";
 
 /// Each replaces the one before.

@@ -110,7 +110,8 @@ fn it_has_exactly_the_routes_and_parameters_that_the_server_names() {
     let (rig, spec) = (rig(), Spec::read());
     let a = rig.sidecar("a").start();
     let named_in = |answer: Response, start: &str, separator: &str| -> BTreeSet<String> {
-        let error = answer.json()["error"].as_str().unwrap().to_owned();
+        let error = answer.json()["error"].take();
+        let error = (error.as_str().unwrap()).replace(" (each also under /leases/NAME)", "");
         let names = error.split_once(start).unwrap().1.split(separator);
         names
             .filter(|name| !name.starts_with("none"))
