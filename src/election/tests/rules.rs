@@ -169,10 +169,12 @@ fn renew_comes_a_period_after_the_last_was_sent_with_no_read() {
 }
 
 #[test]
-fn hedge_a_slow_write_gets_a_hedge_on_a_new_connection_and_may_still_win() {
+fn hedge_a_slow_write_gets_hedges_on_the_spare_and_a_new_connection_and_may_still_win() {
     let mut script = Script::leading();
     let (first, hedge) = (script.next(), script.next());
-    assert!(!first.new_connection && hedge.new_connection && hedge.hedge);
+    assert!(!first.new_connection && !hedge.new_connection && hedge.hedge);
+    script.wait(0.9);
+    assert!(script.writes_sent()[0].new_connection);
     assert!(script.cancelled.is_empty());
     script.answer(&first, Answer::Found(stored(&first, 12)));
     script.answer(&hedge, Answer::Conflict);
@@ -290,9 +292,10 @@ fn hedge_a_quick_answer_does_not_keep_a_slow_one_in_memory() {
     script.wait(12.0);
     script.answer(&slow, Answer::Found(held_by("b_1", 6)));
     script.outbox.clear();
+    let forgotten = script.now + secs(13.0);
     let quick = script.next();
     script.answer(&quick, Answer::Found(held_by("b_1", 7)));
-    script.wait(1.0);
+    script.wait(forgotten.since(script.now).as_secs_f64());
     script.see(released(8));
     script.wait(0.9);
     assert_eq!(script.writes_sent().len(), 2);
