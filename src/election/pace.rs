@@ -30,6 +30,7 @@ pub struct Pace {
     timings: Timings,
     backlog: Option<Backlog>,
     last: Attempt,
+    last_sent: Moment,
     retry_after: Moment,
     /// When a request about the Lease was last answered.
     last_answer: Moment,
@@ -46,6 +47,7 @@ impl Pace {
             timings,
             backlog: None,
             last: Attempt::Settled,
+            last_sent: Moment::AT_ONCE,
             retry_after: Moment::AT_ONCE,
             last_answer: Moment::AT_ONCE,
             failing: false,
@@ -91,11 +93,29 @@ impl Pace {
         now.since(self.overdue_since().unwrap_or(now))
     }
 
-    pub fn next_attempt(&self) -> Moment {
-        self.retry_after.max(match self.last {
+    /// `no_hedge_before` holds back only a hedge.
+    pub fn next_attempt(&self, role: Role, no_hedge_before: Moment) -> Moment {
+        let next = match self.last {
             Attempt::Settled => Moment::AT_ONCE,
-            Attempt::Fruitless(next) | Attempt::Unanswered(next) => next,
-        })
+            Attempt::Fruitless(next) => next,
+            Attempt::Unanswered(next) => next.max(no_hedge_before),
+        };
+        next.min(self.latest_attempt(role)).max(self.retry_after)
+    }
+
+    /// What a slow server must not cost a holder: an attempt in the last beat of its claim, and the
+    /// head start of rule 11 if an outage follows.
+    fn latest_attempt(&self, role: Role) -> Moment {
+        let Role::Holder { claim_until, .. } = role else {
+            return Moment::NEVER;
+        };
+        let last_beat = claim_until - self.timings.beat();
+        let is_still_slow = self.latency_measured >= claim_until;
+        match self.last_sent < last_beat {
+            true => last_beat.max(self.last_sent + self.usual_gap()),
+            false if is_still_slow => Moment::NEVER,
+            false => self.last_sent + self.timings.retry_period * 3 / 2,
+        }
     }
 
     pub fn next_probe(&self) -> Moment {
@@ -104,8 +124,8 @@ impl Pace {
     }
 
     /// An attempt has left. Unless it is answered, the next leaves at `next`.
-    pub fn attempted(&mut self, next: Moment) {
-        self.last = Attempt::Unanswered(next);
+    pub fn attempted(&mut self, now: Moment, next: Moment) {
+        (self.last, self.last_sent) = (Attempt::Unanswered(next), now);
     }
 
     /// The last attempt was answered to no effect.
@@ -139,8 +159,7 @@ impl Pace {
             _ if overdue > self.timings.two_periods() => self.usual_gap() * 2,
             _ => self.usual_gap(),
         };
-        gap.max(self.patience(now, role))
-            .mul_f64(0.9 + 0.2 * chance)
+        gap.max(self.patience(role)).mul_f64(0.9 + 0.2 * chance)
     }
 
     fn usual_gap(&self) -> Duration {
@@ -148,19 +167,10 @@ impl Pace {
     }
 
     /// How much of the usual wait this role can afford.
-    fn patience(&self, now: Moment, role: Role) -> Duration {
+    fn patience(&self, role: Role) -> Duration {
         match role {
             Role::GivingUp(_) => Duration::ZERO,
-            Role::Holder { claim_until, .. } => {
-                let patience = self.usual_wait().min(self.timings.renew_deadline / 2);
-                // However slow the server was, one hedge gets the last beat of the claim.
-                let last_chance = (claim_until - self.timings.beat()).since(now);
-                patience.min(if last_chance > self.usual_gap() {
-                    last_chance
-                } else {
-                    patience
-                })
-            }
+            Role::Holder { .. } => self.usual_wait().min(self.timings.renew_deadline / 2),
             _ => self.usual_wait(),
         }
     }
@@ -191,7 +201,7 @@ impl Pace {
         if now.since(began) > self.latency {
             (self.latency, self.latency_measured) = (now.since(began), now);
         }
-        let (patience, wait_to_probe) = (self.patience(now, role), self.wait_to_probe());
+        let (patience, wait_to_probe) = (self.patience(role), self.wait_to_probe());
         if let Attempt::Unanswered(next) = &mut self.last {
             *next = (now + patience).max(*next);
         }

@@ -112,14 +112,17 @@ impl Election {
         let tenure = self.state.tenure();
         let claim_until = tenure.map_or(Moment::NEVER, |tenure| tenure.claim_until);
         match timer {
-            Timer::Attempt => (plan.at.max(self.pace.next_attempt()))
-                .max(self.handshake_has_had(self.hedges_within())),
-            Timer::Probe => self
-                .pace
-                .next_probe()
-                .max(self.handshake_has_had(self.pace.probe_period())),
+            Timer::Attempt => {
+                let no_hedge_before = self.handshake_has_had(self.hedges_within());
+                (plan.at).max(self.pace.next_attempt(self.role(), no_hedge_before))
+            }
+            Timer::Probe => {
+                (self.pace.next_probe()).max(self.handshake_has_had(self.pace.probe_period()))
+            }
             Timer::DropRequest => self.in_flight.next_deadline(),
             Timer::OpenWatch if self.view.is_none() || self.pace.is_failing() => Moment::NEVER,
+            // A holder's own renewals would keep a slow server from ever seeming calm.
+            Timer::OpenWatch if tenure.is_some() => self.watch.opens_at(),
             Timer::OpenWatch => self.watch.opens_at().max(self.pace.calm_at()),
             Timer::Handover => match self.state.handover().map(|handover| handover.stage) {
                 Some(Stage::Draining) => self.holds.all_end(),
@@ -177,13 +180,14 @@ impl Election {
         }
         let call = self.call_for(now, need, stamp);
         self.note_sent(&call);
-        let (is_suspect, hanging) = (
-            self.pace.connection_is_suspect(),
-            self.in_flight.current_attempts(),
-        );
+        let is_suspect = self.pace.connection_is_suspect();
+        let hanging = self.in_flight.current_attempts();
         let hedge = is_suspect && hanging > 0;
-        // The first hedge may leave by the spare connection, which costs no handshake.
-        let new_connection = is_suspect && (hanging != 1 || self.pace.is_failing());
+        // The spare connection costs no handshake. But it may be just as dead, so it gets only the
+        // first hedge, and not a claim's last chance.
+        let is_last_chance = self.claim_runs(now) && !self.claim_runs(now + self.timings.beat());
+        let tries_spare = hanging == 1 && !self.pace.is_failing() && !is_last_chance;
+        let new_connection = is_suspect && !tries_spare;
         let request = Request {
             id,
             call,
@@ -193,7 +197,7 @@ impl Election {
         let open = now..now + self.timings.renew_deadline;
         self.in_flight.send(request, Lane::Attempt, open, step);
         let gap = self.pace.gap(now, self.role(), hedge, self.random.f64());
-        self.pace.attempted(now + gap);
+        self.pace.attempted(now, now + gap);
     }
 
     fn list(&mut self, now: Moment, step: &mut Step) {

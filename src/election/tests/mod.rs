@@ -1,6 +1,7 @@
 //! Each rule as a short transcript of one candidate, `a`, at the default timings. The test plays the
 //! API server by hand.
 
+mod crowds;
 mod giving_up;
 mod restore;
 mod rules;

@@ -4,10 +4,11 @@ use simulator::{Act, Crowd, Weather};
 
 use crate::{A, check, keeps_the_lead, script, secs, until_next_renewal, weather};
 
+const LEASES: usize = 300;
+
 /// Gives the seconds until it had settled, and the handshakes for each sidecar.
 #[track_caller]
 fn weather_it(blow: impl Fn(&mut Crowd)) -> (f64, f64) {
-    const LEASES: usize = 300;
     let mut crowd = Crowd::new(LEASES);
     let before = crowd.capacity().handshakes;
     blow(&mut crowd);
@@ -40,6 +41,19 @@ fn a_crowd_does_not_prolong_a_stall() {
     assert!(
         took < 12.0 && handshakes < 3.5,
         "expected that it is brief, not {took} s and {handshakes} handshakes"
+    );
+}
+
+#[test]
+fn holders_whose_claims_have_lapsed_still_spare_a_slow_server() {
+    let mut crowd = Crowd::new(LEASES);
+    crowd.stall(secs(20.0));
+    crowd.run_for(secs(20.0));
+    let took = crowd.settle(secs(30.0));
+    let harm = (crowd.changes_of_leader(), crowd.violation());
+    assert!(
+        took.is_some() && harm == (0, None),
+        "expected that it settles with the same leaders, not {took:?} and {harm:?}"
     );
 }
 

@@ -122,6 +122,27 @@ fn after_a_shared_outage_the_same_pod_leads_with_the_same_token() {
 }
 
 #[test]
+fn slow_answers_before_a_shared_outage_do_not_cost_the_head_start() {
+    for seconds in [20.0, 22.0, 24.0] {
+        script(|world| {
+            let slow = Weather {
+                lateness: secs(4.0),
+                ..Weather::default()
+            };
+            weather(world, A, slow);
+            world.run_for(secs(10.0));
+            let before = world.leader();
+            world.set_health(Health::Down);
+            heal(world, &[A]);
+            world.run_for(secs(seconds));
+            world.set_health(Health::Well);
+            world.run_for(secs(8.0));
+            check(world, world.leader() == before, "the token is the same");
+        });
+    }
+}
+
+#[test]
 fn an_outage_sees_at_most_two_requests_a_second() {
     let outages: [fn(&mut World); 4] = [
         |world| world.set_health(Health::Down),

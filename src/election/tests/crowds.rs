@@ -1,0 +1,63 @@
+//! Rule 8: what sparing a slow server must never cost.
+
+use super::*;
+
+/// Its last write was confirmed that long after it was sent, which was 13 s before its claim ends.
+fn leading_after_an_answer_in(seconds: f64) -> Script {
+    let mut script = Script::leading();
+    let slow = script.next();
+    script.wait(seconds);
+    script.outbox.clear();
+    script.commit(&slow, 12);
+    script
+}
+
+#[test]
+fn a_stuck_handshake_does_not_put_off_a_takeover() {
+    let mut script = Script::following();
+    let read = script.next();
+    script.tell(Input::HandshakeBegan(read.id));
+    script.see(released(6));
+    assert_eq!(script.writes_sent().len(), 1);
+}
+
+#[test]
+fn a_stuck_handshake_does_not_put_off_a_release() {
+    let mut script = Script::leading();
+    let renewal = script.next();
+    script.tell(Input::HandshakeBegan(renewal.id));
+    script.tell(Input::Stop);
+    assert_eq!(script.writes_sent().len(), 1);
+}
+
+#[test]
+fn the_hedge_in_the_last_beat_of_a_claim_takes_a_new_connection() {
+    let mut script = leading_after_an_answer_in(5.5);
+    script.wait(7.4);
+    let writes = script.writes_sent();
+    assert!(writes.len() == 2 && writes[1].new_connection);
+}
+
+#[test]
+fn a_slow_handshake_does_not_put_off_the_hedge_in_the_last_beat() {
+    let mut script = leading_after_an_answer_in(2.5);
+    script.wait(5.6);
+    let hedge = script.writes_sent().remove(1);
+    script.tell(Input::HandshakeBegan(hedge.id));
+    script.wait(script.claim_left() - 2.5);
+    script.tell(Input::HandshakeEnded(hedge.id));
+    script.wait(1.0);
+    assert_eq!(script.writes_sent().len(), 1);
+}
+
+#[test]
+fn a_holder_whose_every_answer_is_late_still_gets_a_new_watch() {
+    let mut script = leading_after_an_answer_in(2.0);
+    script.event(WatchEvent::Ended(WatchEnd::Broken));
+    for version in 13..20 {
+        script.wait(2.0);
+        let renewal = script.writes_sent().remove(0);
+        script.answer(&renewal, Answer::Found(stored(&renewal, version)));
+    }
+    assert!(script.watches.len() > 1);
+}
