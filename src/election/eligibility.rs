@@ -37,8 +37,12 @@ impl Election {
     /// Unlike one that merely does not stand, such a candidate gives up a record of its own.
     pub(super) fn must_not_lead(&self, now: Moment) -> bool {
         let is_out = self.fitness == Fitness::Unfit || self.priority() == 0;
-        let is_disowned = self.supervision.disowns || self.siblings.advice.has_other_slot;
-        is_out || now < self.paused_until || is_disowned
+        is_out || now < self.paused_until || self.disowns()
+    }
+
+    /// A record of ours is only released: an earlier server won it, or we have another slot.
+    pub(super) fn disowns(&self) -> bool {
+        self.supervision.disowns || self.siblings.advice.has_other_slot
     }
 
     pub(super) fn ineligibility(&self, now: Moment) -> Option<Ineligibility> {

@@ -51,7 +51,7 @@ pub use time::{Moment, Stamp, Timings};
 pub use view::Rewind;
 
 use role::RoleState;
-use view::View;
+use view::{Access, View};
 
 /// One candidate's part in the election.
 ///
@@ -132,6 +132,15 @@ impl Election {
 
     fn may_hold(&self, now: Moment) -> bool {
         self.record_is_ours() || self.claim_runs(now) || self.writes.any_may_commit()
+    }
+
+    /// `None` also while it is missing.
+    fn lease(&self) -> Option<&Lease> {
+        self.view.as_ref()?.lease.as_ref()
+    }
+
+    fn access(&self) -> Option<Access> {
+        Some(self.view.as_ref()?.access)
     }
 
     fn record_is_ours(&self) -> bool {

@@ -176,8 +176,7 @@ impl Election {
             }
             (Author::Rival, _) => {
                 self.state.end_tenure();
-                let before = self.view.as_ref().map(|view| view.access);
-                if matches!(before, Some(Access::Free { .. })) && self.stands_from() <= now {
+                if matches!(self.access(), Some(Access::Free { .. })) && self.stands_from() <= now {
                     self.races_lost = self.races_lost.saturating_add(1);
                 }
                 let until = now + self.wait_for(now, lease);

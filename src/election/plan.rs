@@ -52,7 +52,7 @@ impl Election {
 
     fn plan_as_follower(&self, now: Moment, view: &View) -> Plan {
         let (read, stands_from) = (self.plan_read(view), self.stands_from());
-        let disowns = self.supervision.disowns || self.siblings.advice.has_other_slot;
+        let disowns = self.disowns();
         let bid = match view.access {
             Access::Ours | Access::Inherited if disowns => Need::Release.at(self.holds.all_end()),
             Access::Ours | Access::Inherited => Need::Take.at(stands_from),
@@ -141,7 +141,7 @@ impl Election {
 
     /// Rule 2.
     fn draft(&self, spec: Spec, notes: Notes) -> Draft {
-        let base = self.view.as_ref().and_then(|view| view.lease.clone());
+        let base = self.lease().cloned();
         let notes = Notes {
             group: self.me.group.clone(),
             slots: self.me.slots,

@@ -69,14 +69,11 @@ pub struct Rival {
 impl Election {
     pub fn report(&self, now: Moment) -> Report {
         let (view, has_tenure) = (self.view.as_ref(), self.state.tenure().is_some());
-        let vacant_since = match view.map(|view| view.access) {
-            Some(Access::Free { from: at } | Access::Taken { until: at }) if at <= now => Some(at),
-            _ => None,
-        };
+        let grace_ends = self.rivals_grace_ends().unwrap_or(Moment::AT_ONCE);
         Report {
             role: self.role(),
             rival: view.filter(|_| !has_tenure).and_then(rival),
-            resuming: view.is_some_and(|view| view.access == Access::Inherited),
+            resuming: self.access() == Some(Access::Inherited),
             released: view.and_then(View::spec).is_some_and(Spec::is_release),
             ready: view.is_some() && self.permission.is_proven(),
             overdue_since: self.pace.overdue_since(),
@@ -85,8 +82,7 @@ impl Election {
             leaderless_since: (now >= self.leaderless_at()).then_some(self.led_until),
             rewind: self.rewind,
             record_since: view.map_or(Moment::AT_ONCE, |view| view.since),
-            vacant_since: (vacant_since.max(self.rivals_grace_ends()))
-                .filter(|at| vacant_since.is_some() && *at <= now),
+            vacant_since: Some(self.vacant_at().max(grace_ends)).filter(|at| *at <= now),
             watch_forbidden: self.watch.is_forbidden(),
             hold_ends: self.holds.ends().collect(),
             roster: self.roster.entries.clone(),
@@ -112,14 +108,17 @@ impl Election {
         (waiting && absurd && now.since(view.since) >= usual).then_some(view.asked_wait)
     }
 
-    /// Later than the usual pause after a step-down, and than a candidate that is not listed bids.
-    pub(super) fn long_vacant_at(&self) -> Moment {
-        match self.view.as_ref().map(|view| view.access) {
-            Some(Access::Free { from: at } | Access::Taken { until: at }) => {
-                at + self.timings.beat() * 3
-            }
+    /// From when the record is a release or has expired.
+    fn vacant_at(&self) -> Moment {
+        match self.access() {
+            Some(Access::Free { from: at } | Access::Taken { until: at }) => at,
             _ => Moment::NEVER,
         }
+    }
+
+    /// Later than the usual pause after a step-down, and than a candidate that is not listed bids.
+    pub(super) fn long_vacant_at(&self) -> Moment {
+        self.vacant_at() + self.timings.beat() * 3
     }
 
     /// When a time with no leader has become too long to be an ordinary takeover.

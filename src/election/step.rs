@@ -97,9 +97,9 @@ impl Election {
             self.list(now, &mut step);
         }
         if self.deadline(Timer::OpenWatch, now, plan) <= now {
-            let lease = self.view.as_ref().and_then(|view| view.lease.as_ref());
-            let (id, known) = (self.in_flight.new_id(), lease.map_or(0, |it| it.version));
-            self.watch.open(now, id, known, &mut step);
+            let known = self.lease().map_or(0, |lease| lease.version);
+            self.watch
+                .open(now, self.in_flight.new_id(), known, &mut step);
         }
 
         let deadlines = TIMERS.map(|timer| self.deadline(timer, now, plan));
@@ -134,7 +134,7 @@ impl Election {
             Timer::Question => self.next_question(now),
             Timer::ClaimAtRisk => once(claim_until - self.timings.risky_remainder()),
             Timer::ClaimEnds => once(claim_until),
-            Timer::RecordExpires => match self.view.as_ref().map(|view| view.access) {
+            Timer::RecordExpires => match self.access() {
                 Some(Access::Taken { until }) => once(until),
                 _ => Moment::NEVER,
             },

@@ -66,8 +66,8 @@ impl Election {
     }
 
     fn would_replace_the_asker(&self, now: Moment) -> bool {
-        let lease = self.view.as_ref().and_then(|view| view.lease.as_ref());
-        self.ineligibility(now).is_none() && lease.is_some_and(|it| self.membership(it).is_some())
+        let is_member = self.lease().is_some_and(|it| self.membership(it).is_some());
+        self.ineligibility(now).is_none() && is_member
     }
 
     /// Rule 20: when the next dry run is due, whatever we have promised.

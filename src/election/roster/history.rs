@@ -8,9 +8,8 @@ use crate::election::{Election, Fitness, Moment, Reason, Stamp};
 
 impl Election {
     pub(super) fn change_to_us(&self, at: Stamp) -> Change {
-        let lease = self.view.as_ref().and_then(|view| view.lease.as_ref());
         let last_known = self.roster.history.last().map(|change| &change.to);
-        let (from, reason) = match lease.filter(|lease| lease.spec.is_release()) {
+        let (from, reason) = match self.lease().filter(|lease| lease.spec.is_release()) {
             Some(release) => {
                 let given = release.notes.reason.clone();
                 let reason = given.unwrap_or_else(|| Change::RELEASED.into());

@@ -88,7 +88,7 @@ impl Election {
 
     /// Whether a candidate that exits is listed, and can hope for an invitation.
     pub(in crate::election) fn may_get_unlisted(&self, now: Moment) -> bool {
-        let lease = self.view.as_ref().and_then(|view| view.lease.as_ref());
+        let lease = self.lease();
         let is_released = lease.is_some_and(|it| it.spec.is_release() && it.notes.keeps_roster);
         let has_successor = is_released && self.others_in_line().next().is_some();
         !self.is_listed_rightly(now) && (has_successor || self.kept_by_another(now).is_some())

@@ -30,16 +30,14 @@ impl Election {
     /// Who should have come before us, and a last holder that is unlikely to be there still.
     fn suspects_at_takeover(&self, change: &Change) -> Vec<&Entry> {
         let entries = self.roster.entries.iter();
-        if self.roster.entry(&self.me.identity).is_none() {
+        if !self.is_listed() {
             return entries.collect();
         }
         let is_gone = [Change::EXPIRED, Change::POD_STOPPING].contains(&&*change.reason);
         let gone = entries.filter(|entry| is_gone && self.roster.is_last_holder(entry));
         // A named successor comes before the line, so those ahead of it were right to wait.
-        let notes = self.view.as_ref().and_then(|view| view.notes());
-        let was_named = notes.is_some_and(|notes| notes.successor.as_ref() == Some(&self.me.id));
-        gone.chain(self.ahead_in_line().filter(|_| !was_named))
-            .collect()
+        let ahead = self.ahead_in_line().filter(|_| !self.is_named_successor());
+        gone.chain(ahead).collect()
     }
 
     fn suspects_at_renewal(&self, now: Moment) -> Vec<&Entry> {

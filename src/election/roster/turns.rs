@@ -38,9 +38,12 @@ impl Election {
         ahead.map(|(_, entry)| entry)
     }
 
+    pub(super) fn is_named_successor(&self) -> bool {
+        self.lease().and_then(|it| it.notes.successor.as_ref()) == Some(&self.me.id)
+    }
+
     pub(in crate::election) fn wait_in_line(&self) -> Duration {
-        let notes = self.view.as_ref().and_then(|view| view.notes());
-        if notes.is_some_and(|notes| notes.successor.as_ref() == Some(&self.me.id)) {
+        if self.is_named_successor() {
             return Duration::ZERO;
         }
         let beat = self.timings.beat();

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Sharing;
 use crate::election::{Election, Entry, Ineligibility, Moment, Priority};
 
 /// Rule 29: the greater goes first.
@@ -13,7 +12,7 @@ pub type Rank = (Priority, Reverse<usize>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Advice {
-    pub(super) sharing: Option<Sharing>,
+    pub(super) is_slot: bool,
     /// Rule 27: why no takeover may be sent.
     pub(in crate::election) bar: Option<Ineligibility>,
     /// Rule 28: a record that turns out to be ours is given up.
@@ -60,7 +59,7 @@ impl Advice {
     }
 
     pub fn is_slot(&self) -> bool {
-        self.sharing == Some(Sharing::Slots)
+        self.is_slot
     }
 }
 

@@ -70,7 +70,7 @@ impl Siblings {
         let is_slot = self.sharing == Sharing::Slots;
         let turn = self.next_to_move.as_ref().filter(|it| it.0 == index);
         Advice {
-            sharing: Some(self.sharing),
+            is_slot,
             bar: self.bar(index).filter(|_| is_slot),
             has_other_slot: is_slot && self.own_slot.is_some_and(|own| own != index),
             leads: self.leads.clone(),

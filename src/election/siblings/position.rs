@@ -20,12 +20,11 @@ pub struct Position {
 
 impl Election {
     pub fn position(&self, now: Moment) -> Position {
-        let view = self.view.as_ref();
-        let named = view.and_then(|view| view.spec()?.holder.as_ref());
-        let runs = matches!(view.map(|it| it.access), Some(Access::Taken { until }) if now < until);
+        let named = self.lease().and_then(|lease| lease.spec.holder.as_ref());
+        let runs = matches!(self.access(), Some(Access::Taken { until }) if now < until);
         let may_hold = self.may_hold(now) || self.state.tenure().is_some();
         Position {
-            has_read: view.is_some(),
+            has_read: self.view.is_some(),
             is_engaged: may_hold || now < self.holds.all_end(),
             names_us: named == Some(&self.me.identity),
             is_handing_over: may_hold && self.state.handover().is_some(),
