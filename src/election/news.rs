@@ -73,7 +73,7 @@ impl Election {
         self.roster.observe(now, lease.as_ref());
         let mut author = self.author_of(lease.as_ref());
         if let Some(rewind) = back {
-            self.note_rewind(rewind);
+            self.start_over_after(rewind);
             // A restored record does not tell who leads now, so even a release is waited out.
             // But the restore may have taken the Lease away, and this be our new one.
             if !matches!(author, Author::Us { .. }) {
@@ -88,7 +88,7 @@ impl Election {
         let spec = lease.as_ref().map(|lease| &lease.spec);
         self.writes.void_all(spec.and_then(|spec| spec.renewed));
         self.takeover = Default::default();
-        self.record_changed();
+        self.forget_questions();
         self.state.start_following();
         let access = self.react(now, author, lease.as_ref());
 
@@ -112,7 +112,7 @@ impl Election {
         }
     }
 
-    fn note_rewind(&mut self, rewind: Rewind) {
+    fn start_over_after(&mut self, rewind: Rewind) {
         self.rewind = Some(rewind);
         self.led_until = self.led_until.min(rewind.seen);
         self.watch.distrust();
@@ -217,8 +217,8 @@ impl Election {
         });
         self.led_until = claim_until;
         self.pace.timed(now, sent);
-        self.note_own_write(now, sent);
-        self.note_confirmed(sent, lease);
+        self.time_invitations(now, sent);
+        self.restart_rounds(sent, lease);
         self.permission.write_passed();
         self.races_lost = 0;
     }

@@ -113,11 +113,11 @@ impl Election {
         let claim_until = tenure.map_or(Moment::NEVER, |tenure| tenure.claim_until);
         match timer {
             Timer::Attempt => {
-                let no_hedge_before = self.handshake_has_had(self.hedges_within());
+                let no_hedge_before = self.handshake_awaited_until(self.patience_with_handshakes());
                 (plan.at).max(self.pace.next_attempt(self.role(), no_hedge_before))
             }
             Timer::Probe => {
-                (self.pace.next_probe()).max(self.handshake_has_had(self.pace.probe_period()))
+                (self.pace.next_probe()).max(self.handshake_awaited_until(self.pace.probe_period()))
             }
             Timer::DropRequest => self.in_flight.next_deadline(),
             Timer::OpenWatch if self.view.is_none() || self.pace.is_failing() => Moment::NEVER,
@@ -147,11 +147,11 @@ impl Election {
     }
 
     /// Rule 8: a server that is slow to shake hands would be no quicker on another connection.
-    fn handshake_has_had(&self, time: Duration) -> Moment {
-        (self.in_flight.handshake_since()).map_or(Moment::AT_ONCE, |since| since + time)
+    fn handshake_awaited_until(&self, patience: Duration) -> Moment {
+        (self.in_flight.handshake_since()).map_or(Moment::AT_ONCE, |since| since + patience)
     }
 
-    fn hedges_within(&self) -> Duration {
+    fn patience_with_handshakes(&self) -> Duration {
         match self.role() {
             Role::Starting | Role::Follower if !self.record_is_ours() => self.pace.probe_period(),
             _ => self.timings.beat(),
@@ -179,7 +179,7 @@ impl Election {
             self.takeover_sent();
         }
         let call = self.call_for(now, need, stamp);
-        self.note_sent(&call);
+        self.add_members_of(&call);
         let is_suspect = self.pace.connection_is_suspect();
         let hanging = self.in_flight.current_attempts();
         let hedge = is_suspect && hanging > 0;

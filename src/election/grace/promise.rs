@@ -89,7 +89,8 @@ impl Election {
         self.grace.promises.has_sent_takeover = true;
     }
 
-    pub(in crate::election) fn record_changed(&mut self) {
+    /// For a new record. A promise outlasts it.
+    pub(in crate::election) fn forget_questions(&mut self) {
         self.grace.promises.asked = None;
         self.grace.promises.has_sent_takeover = false;
     }

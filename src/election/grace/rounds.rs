@@ -31,7 +31,7 @@ struct Round {
 
 impl Election {
     /// It may commit unseen, so those whom it names must be asked from now on.
-    pub(in crate::election) fn note_sent(&mut self, call: &Call) {
+    pub(in crate::election) fn add_members_of(&mut self, call: &Call) {
         if let Call::Write(draft) = call
             && let Some(note) = &draft.notes.grace
         {
@@ -41,7 +41,7 @@ impl Election {
     }
 
     /// Every tenure begins here too, so no round outlives its own.
-    pub(in crate::election) fn note_confirmed(&mut self, sent: Moment, lease: &Lease) {
+    pub(in crate::election) fn restart_rounds(&mut self, sent: Moment, lease: &Lease) {
         let Some(grace) = self.me.outage_grace else {
             return;
         };

@@ -69,7 +69,7 @@ impl Election {
         self.roster.not_before = until;
     }
 
-    pub(in crate::election) fn note_own_write(&mut self, now: Moment, sent: Moment) {
+    pub(in crate::election) fn time_invitations(&mut self, now: Moment, sent: Moment) {
         let (took, beat) = (now.since(sent), self.timings.beat());
         let is_quick = took <= self.timings.renew_deadline / 4;
         self.roster.may_invite_from = is_quick.then_some(sent + (took * 8).clamp(beat / 8, beat));
