@@ -96,20 +96,15 @@ impl Tracker {
     pub fn advance(&mut self, snapshot: &Snapshot, now: Moment) -> Vec<Transition> {
         let mut happened = Vec::new();
         self.tell_of_outage(snapshot, now, &mut happened);
-        if std::mem::replace(&mut self.command_failure, snapshot.command_failure)
-            != self.command_failure
-        {
-            happened.extend(
-                self.command_failure
-                    .map(|it| Transition::CommandFailed(it.status)),
-            );
+        if let Some(failure) = if_new(&mut self.command_failure, snapshot.command_failure) {
+            happened.push(Transition::CommandFailed(failure.status));
         }
         self.tell_of_grace(snapshot, &mut happened);
         self.tell_of_the_lease(snapshot, &mut happened);
         self.tell_of_us(snapshot, now, &mut happened);
         if let Some(rival) = &snapshot.report.rival
             && rival.identity != snapshot.settings.me.identity
-            && self.followed.replace(rival.identity.clone()).as_ref() != Some(&rival.identity)
+            && if_new(&mut self.followed, Some(rival.identity.clone())).is_some()
         {
             happened.push(Transition::Following(clip(&rival.name)));
         }
@@ -126,7 +121,7 @@ impl Tracker {
         let record = snapshot.report.record_since;
         if let Some(trouble) = &snapshot.trouble
             && trouble.cause == Cause::WaitingOutGrace
-            && self.waited_out.replace(record) != Some(record)
+            && if_new(&mut self.waited_out, Some(record)).is_some()
         {
             let headline = "waiting out the holder's grace";
             happened.push(Transition::Warning(headline, trouble.clone()));
@@ -135,30 +130,20 @@ impl Tracker {
 
     fn tell_of_the_lease(&mut self, snapshot: &Snapshot, happened: &mut Vec<Transition>) {
         let report = &snapshot.report;
-        if let Some(rewind) = report
-            .rewind
-            .filter(|it| self.rewind.replace(*it) != Some(*it))
-        {
+        if let Some(rewind) = if_new(&mut self.rewind, report.rewind) {
             // It ends a lead, and is then told as that loss.
             happened.push(match std::mem::take(&mut self.was_leading) {
                 true => Transition::Lost(Loss::Trouble(rewound(rewind))),
                 false => Transition::Warning("the Lease was rewound", rewound(rewind)),
             });
         }
-        let refused = &report.refused_switchover;
-        if std::mem::replace(&mut self.refused_switchover, refused.clone()) != *refused {
-            happened.extend(
-                refused
-                    .as_deref()
-                    .map(clip)
-                    .map(Transition::RefusedSwitchover),
-            );
+        let refused = report.refused_switchover.clone();
+        if let Some(to) = if_new(&mut self.refused_switchover, refused) {
+            happened.push(Transition::RefusedSwitchover(clip(&to)));
         }
         // In an outage every Lease looks expired.
-        if let Some(since) = snapshot
-            .vacancy()
-            .filter(|_| report.overdue_since.is_none())
-            && self.vacancy.replace(since) != Some(since)
+        if let (Some(since), None) = (snapshot.vacancy(), report.overdue_since)
+            && if_new(&mut self.vacancy, Some(since)).is_some()
         {
             happened.push(Transition::Vacant);
         }
@@ -266,6 +251,12 @@ impl Tracker {
             _ => {}
         }
     }
+}
+
+/// Gives `present` unless it is what was seen last, and remembers it.
+fn if_new<T: Clone + PartialEq>(last: &mut Option<T>, present: Option<T>) -> Option<T> {
+    let before = std::mem::replace(last, present.clone());
+    present.filter(|_| before != *last)
 }
 
 /// With a short renew deadline, half of the claim is gone before the first round can extend it.
