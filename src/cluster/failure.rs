@@ -84,7 +84,7 @@ impl Failure {
     }
 
     /// The refusal, if the API server itself gave it.
-    pub fn of_api_server(&self) -> Option<&Refusal> {
+    fn of_api_server(&self) -> Option<&Refusal> {
         match self {
             Self::Refused(refusal) if refusal.grounds != Grounds::Gateway => Some(refusal),
             _ => None,

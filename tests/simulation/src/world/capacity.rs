@@ -19,9 +19,7 @@ const MOST_IDLE: usize = 2;
 #[derive(Default)]
 pub struct Capacity {
     pub busy_until: Duration,
-    pub work: Duration,
     pub handshakes: usize,
-    pub hedges: usize,
 }
 
 pub type Shared = Rc<RefCell<Capacity>>;
@@ -42,7 +40,6 @@ impl Connections {
 impl Capacity {
     /// Gives when it is done.
     fn queue(&mut self, now: Duration, cost: Duration) -> Duration {
-        self.work += cost;
         self.busy_until = self.busy_until.max(now) + cost;
         self.busy_until
     }
@@ -54,7 +51,6 @@ impl World {
             return;
         };
         let connections = &mut process.connections;
-        capacity.borrow_mut().hedges += usize::from(request.hedge);
         if connections.idle > 0 && !request.new_connection {
             connections.idle -= 1;
             return self.queue_request(capacity, caller, request.call);
