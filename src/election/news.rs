@@ -88,7 +88,7 @@ impl Election {
         let spec = lease.as_ref().map(|lease| &lease.spec);
         self.writes.void_all(spec.and_then(|spec| spec.renewed));
         self.takeover = Default::default();
-        self.forget_questions();
+        self.record_changed();
         self.state.start_following();
         let access = self.react(now, author, lease.as_ref());
 

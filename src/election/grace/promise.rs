@@ -89,8 +89,7 @@ impl Election {
         self.grace.promises.has_sent_takeover = true;
     }
 
-    /// For a new record. A promise outlasts it.
-    pub(in crate::election) fn forget_questions(&mut self) {
+    pub(in crate::election) fn record_changed(&mut self) {
         self.grace.promises.asked = None;
         self.grace.promises.has_sent_takeover = false;
     }
