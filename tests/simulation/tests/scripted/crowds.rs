@@ -2,7 +2,7 @@
 
 use simulator::{Act, Crowd, Weather};
 
-use crate::{A, check, keeps_the_lead, script, secs, until_next_renewal, weather};
+use crate::{A, C, check, keeps_the_lead, script, secs, until_next_renewal, weather};
 
 const LEASES: usize = 300;
 
@@ -66,11 +66,27 @@ fn a_holder_tries_in_every_beat_though_handshakes_stick() {
             ..Weather::cut_off()
         };
         weather(world, A, stuck);
-        keeps_the_lead(world, 10.5);
+        keeps_the_lead(world, 5.5);
         world.act(A, Act::Weather(Weather::default()));
         let renewed = world.run_until(secs(2.02), |it| {
             it.leader_renewed_since(it.time - secs(1.0))
         });
         check(world, renewed, "it renews within a beat");
+    });
+}
+
+#[test]
+fn after_a_late_answer_a_follower_lets_holders_go_first() {
+    script(|world| {
+        let late = Weather {
+            lateness: secs(0.6),
+            ..Weather::default()
+        };
+        weather(world, C, late);
+        world.act(C, Act::Start);
+        world.run_for(secs(1.75));
+        check(world, world.sent(C).len() == 1, "it has only read");
+        world.run_for(secs(0.1));
+        check(world, world.sent(C).len() == 3, "it watches and checks");
     });
 }

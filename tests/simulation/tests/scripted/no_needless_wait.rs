@@ -71,19 +71,21 @@ fn a_dead_watch_is_replaced() {
 
 #[test]
 fn without_a_watch_a_release_is_found_within_a_period() {
-    script(|world| {
-        let forbidden = Weather {
-            watch_forbidden: true,
-            ..Weather::default()
-        };
-        weather(world, B, forbidden);
-        world.act(B, Act::EndWatch(WatchEnd::Forbidden));
-        world.run_for(secs(10.0));
-        let told = world.report(B).is_some_and(|it| it.watch_forbidden);
-        check(world, told, "it has no watch");
-        world.act(A, Act::Stop);
-        leads_after(world, &[B], 0.0..=2.0 + AT_ONCE);
-    });
+    for seconds in [10.0, 11.0, 12.0, 13.0] {
+        script(|world| {
+            let forbidden = Weather {
+                watch_forbidden: true,
+                ..Weather::default()
+            };
+            weather(world, B, forbidden);
+            world.act(B, Act::EndWatch(WatchEnd::Forbidden));
+            world.run_for(secs(seconds));
+            let told = world.report(B).is_some_and(|it| it.watch_forbidden);
+            check(world, told, "it has no watch");
+            world.act(A, Act::Stop);
+            leads_after(world, &[B], 0.0..=2.0 + AT_ONCE);
+        });
+    }
 }
 
 #[test]
