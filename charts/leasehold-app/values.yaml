@@ -6,7 +6,8 @@ leasehold: {}
 kind: Deployment
 # For a Job, its parallelism.
 replicas: 2
-# A Deployment's strategy or a StatefulSet's updateStrategy; by default one that completes.
+# A Deployment's strategy or a StatefulSet's updateStrategy; by default one that suits
+# leasehold.routing.mode, so that a rollout does not hang.
 strategy: {}
 minReadySeconds: 0
 
@@ -33,7 +34,7 @@ volumeMounts: []
 extraContainers: []
 
 # When a Service routes to the app, it gets SIGTERM this long after its pod is deleted, and
-# serves on while the traffic moves.
+# keeps serving while the traffic moves.
 stopDelaySeconds: 3
 # Should cover that delay, the app's shutdown and leasehold.timings.drainTimeout.
 terminationGracePeriodSeconds: 30

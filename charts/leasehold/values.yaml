@@ -1,6 +1,6 @@
 # A chart that depends on this one sets these under `leasehold:`.
 
-# If false, the wrapped template is printed as it is, and its app runs on every pod.
+# If false, no sidecar is added: your template is rendered unchanged, and the app runs on every pod.
 enabled: true
 
 image:
@@ -25,13 +25,14 @@ container: ""
 
 # Durations are written as in Go: 15s, 1m30s, 500ms.
 timings:
-  # How long a dead leader keeps the Lease. Whole seconds.
+  # How long the other pods wait before they replace a dead leader. Whole seconds.
   leaseDuration: 15s
   # How long a leader goes on without a renewal; by default 13/15 of the duration.
   renewDeadline: ""
   # The time between renewals; by default 2/15 of the duration.
   retryPeriod: ""
-  # The longest hold, and the longest that a handover waits for holds.
+  # How long a handover waits for work in progress, which the app guards with PUT /holds
+  # (docs/singleton.md). It is also the longest hold.
   drainTimeout: 20s
 
 # Who should lead next: a number from 0 (never) to 1000, by default 100. Or rules, of which the
@@ -40,8 +41,8 @@ priority: ""
 # For the zone: rules. By default the pod's label topology.kubernetes.io/zone, which Kubernetes
 # 1.35 and later copy from the node.
 zone: ""
-# Hand over to a pod whose priority has been higher for this long, or that has led two fewer of
-# `leases`; by default never.
+# Hand over to a pod whose priority has been higher for this long; by default never. With `leases`,
+# also to a pod that has led at least two fewer jobs for this long.
 preemptAfter: ""
 
 # Keep leading through an outage of the API server of almost this long, such as 10m. If the leader
@@ -67,7 +68,7 @@ routing:
   # See docs/routing.md.
   mode: none
   service:
-    # By default <lease>-leader. A Service of this name in the wrapped template becomes the leader's.
+    # By default <lease>-leader. A Service of this name in your template becomes the leader's.
     name: ""
     type: ClusterIP
     # As in a Service; by default the ports of the app's container.
@@ -89,8 +90,8 @@ routing:
     # and also binds an app that uses the same service account.
     admissionPolicy: true
   readiness:
-    # holder stays Ready through an outage of the API server; leader is never Ready beside its
-    # successor.
+    # holder: the last leader stays Ready through an API server outage, so two pods can be Ready
+    # if it alone is cut off. leader: never two Ready pods, and none in a long outage.
     readyWhile: holder
 
 # Hand over as soon as the pod is deleted, in a preStop hook. If false, the lead moves only after
@@ -98,16 +99,16 @@ routing:
 stepDownOnStop: true
 
 # Run the app's `command` only while its pod leads. A command that fails moves the lead, and a pod
-# whose container is down does not stand.
+# whose container is down cannot become the leader.
 exec:
   enabled: false
   # From SIGTERM to SIGKILL. It must fit in the lease; 5s needs a lease of 9s.
   stopTimeout: 5s
   # A command, such as [my-worker, --check-config], that must pass in the app's image before a new
-  # pod stands or is Ready. Without it a rollout cannot see that the app is broken.
+  # pod can lead or be Ready. Without it a rollout cannot see that the app is broken.
   preflight: []
-  # To wrap several containers, in place of `container`: [{name: mailer, lease: mail}, {name: gc}].
-  # Only `leases` needs a `lease`, which is by default the name. Each can have its own `preflight`.
+  # To run several containers this way, in place of `container`: [{name: mailer, lease: mail}, {name: gc}].
+  # With `leases`, each runs for its `lease`, by default its name. Each can have its own `preflight`.
   containers: []
 
 # Run the app's `command` on every pod, and make it the primary on the leader. The hooks are shell
@@ -147,7 +148,7 @@ log:
 probes:
   startup: {periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 60}
   liveness: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
-  # Passes on leader and followers once the Lease could be written.
+  # Passes on the leader and on followers, once the sidecar has found that it may write the Lease.
   readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
   # Takes its place when routing.mode is readiness.
   leaderReadiness: {periodSeconds: 1, timeoutSeconds: 2, failureThreshold: 1}
@@ -193,16 +194,17 @@ alerts:
   enabled: false
   # Labels that your Prometheus selects rules by.
   labels: {}
-  # Keep this above the lease duration. It is also the time for a free slot.
+  # Keep this above the lease duration. With `slots`, it also applies to a slot that no pod fills.
   noLeaderFor: 2m
   # Keep this above two scrape intervals: one handover between scrapes looks like two leaders.
   twoLeadersFor: 1m
   # More changes of leader than this within the window are flapping.
   flappingChanges: 6
   flappingWindow: 15m
+  # For a leader that has not renewed for half of the renew deadline.
   claimAtRiskFor: 0s
-  # Keep this above the time that a pod takes to start. "" leaves the alert out, as do a Job,
-  # `replicas: 1`, and no more replicas than slots.
+  # For a leader that no other pod could replace. Keep this above the time that a pod takes to
+  # start. "" leaves the alert out, as do a Job, `replicas: 1`, and no more replicas than slots.
   noSuccessorFor: 15m
   # This many failures of exec's command within the window, on all pods together. Keep the window
   # above 10m: the kubelet restarts a crashing container only every 5m.
@@ -210,17 +212,18 @@ alerts:
   commandFailuresWindow: 15m
   # For a missing permission, routing that cannot be applied, and a peer that does not answer.
   troubleFor: 5m
+  # For a pod that must wait until a silent leader's outageGrace has run out.
   waitingOutGraceFor: 1m
 
 # A Grafana dashboard in a ConfigMap, for Grafana's sidecar to load.
 dashboard:
   enabled: false
-  # The label that the sidecar selects ConfigMaps by.
+  # The label that Grafana's sidecar selects ConfigMaps by.
   label: grafana_dashboard
   labelValue: "1"
   # Such as {grafana_folder: Elections}.
   annotations: {}
-  # One that the sidecar searches; by default the workload's.
+  # One that Grafana's sidecar searches; by default the workload's.
   namespace: ""
 
 # Puts the service account's Lease requests at a priority level that other workloads cannot
