@@ -45,8 +45,19 @@ impl Client {
         Ok(self.fetch_dated(request, reuse, progress).await?.0)
     }
 
-    /// The same, with the time on the server's clock, to the second.
-    pub async fn fetch_dated(
+    /// For a command, which sends one request at a time. With the time on the server's clock.
+    pub async fn fetch_within(
+        &self,
+        patience: Duration,
+        request: ApiRequest,
+    ) -> Result<(Value, Option<SystemTime>), Failure> {
+        let progress = Progress::default();
+        let answer = self.fetch_dated(request, Reuse::Newest, &progress);
+        within(patience, &progress, answer).await
+    }
+
+    /// The object, and the time on the server's clock, to the second.
+    async fn fetch_dated(
         &self,
         request: ApiRequest,
         reuse: Reuse,

@@ -163,20 +163,13 @@ impl Objects {
         verb: &'static str,
         request: ApiRequest,
     ) -> Result<T, Error> {
-        cluster::typed(self.fetch(verb, request).await?).map_err(|it| self.error(verb, it))
-    }
-
-    async fn fetch(&self, verb: &'static str, request: ApiRequest) -> Result<Value, Error> {
         let answer = self.attempt(verb, |reuse, progress| async move {
-            let object = self
-                .throttle
-                .client
-                .fetch(request, reuse, &progress)
-                .await?;
+            let client = &self.throttle.client;
+            let object = client.fetch(request, reuse, &progress).await?;
             // A write on an object with no version would not be fenced.
             cluster::version(&object).map(|_| object)
         });
-        answer.await
+        cluster::typed(answer.await?).map_err(|it| self.error(verb, it))
     }
 
     async fn attempt<T, F: Future<Output = Result<T, Failure>>>(

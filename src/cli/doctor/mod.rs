@@ -14,8 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::Exit;
 use super::flags::SidecarFlags;
-use crate::cluster::{self, ApiRequest, Client, Failure, Reuse, Rule};
-use crate::net::Progress;
+use crate::cluster::{self, ApiRequest, Client, Failure, Rule};
 use crate::status::Trouble;
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
@@ -48,9 +47,7 @@ struct Doctor {
 
 impl Doctor {
     async fn fetch<T: DeserializeOwned>(&self, request: ApiRequest) -> Result<T, Failure> {
-        let progress = Progress::default();
-        let answer = self.client.fetch(request, Reuse::Newest, &progress);
-        cluster::typed(cluster::within(self.patience, &progress, answer).await?)
+        cluster::typed(self.client.fetch_within(self.patience, request).await?.0)
     }
 
     /// Whether the verb is allowed on all that the rule names.

@@ -8,9 +8,7 @@ use kube::core::params::{ListParams, PostParams};
 use serde_json::Value;
 
 use super::sighting::Sighting;
-use crate::cluster::{self, ApiRequest, Client, Credentials, Failure, Grounds, Reuse, Rule};
-use crate::election::Stamp;
-use crate::net::Progress;
+use crate::cluster::{ApiRequest, Client, Credentials, Failure, Grounds, Rule};
 use crate::util::{ConfigError, clock};
 
 pub const BETWEEN_READS: Duration = Duration::from_millis(250);
@@ -42,6 +40,10 @@ impl Error {
 
     pub fn is_conflict(&self) -> bool {
         self.failure().and_then(Failure::code) == Some(409)
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.failure().and_then(Failure::grounds) == Some(&Grounds::MissingLease)
     }
 }
 
@@ -90,7 +92,8 @@ impl Api {
         let explain = |failure| self.explain(failure, "list", &format!("Leases in {place}"), &rule);
         let mut page = selection.limit(PAGE);
         for _ in 0..MOST_PAGES {
-            let (mut list, now) = self.fetch(leases.list(&page)).await.map_err(explain)?;
+            let answer = self.client.fetch_within(PATIENCE, leases.list(&page)).await;
+            let (mut list, now) = answer.map_err(explain)?;
             let Value::Array(items) = list["items"].take() else {
                 return Err(explain(Failure::Garbled("not a list".into())));
             };
@@ -99,7 +102,7 @@ impl Api {
                 if let Value::Object(fields) = &mut item {
                     fields.insert("kind".into(), "Lease".into());
                 }
-                take(Sighting::new(item, now).map_err(explain)?);
+                take(Sighting::new(item, now.map(clock::stamp)).map_err(explain)?);
             }
             match list["metadata"]["continue"].as_str() {
                 None | Some("") => return Ok(()),
@@ -116,20 +119,14 @@ impl Api {
     }
 
     async fn one(&self, request: ApiRequest, verb: &str, name: &str) -> Result<Sighting, Error> {
-        let answer = self.fetch(request).await;
-        let sighting = answer.and_then(|(object, now)| Sighting::new(object, now));
+        let answer = self.client.fetch_within(PATIENCE, request).await;
+        let sighting =
+            answer.and_then(|(object, now)| Sighting::new(object, now.map(clock::stamp)));
         sighting.map_err(|failure| {
             let verbs: &[_] = if verb == "get" { &["get"] } else { &["update"] };
             let what = format!("the Lease {}/{name}", self.namespace);
             self.explain(failure, verb, &what, &Rule::of::<Typed>(&[name], verbs))
         })
-    }
-
-    async fn fetch(&self, request: ApiRequest) -> Result<(Value, Option<Stamp>), Failure> {
-        let progress = Progress::default();
-        let answer = self.client.fetch_dated(request, Reuse::Newest, &progress);
-        let (object, date) = cluster::within(PATIENCE, &progress, answer).await?;
-        Ok((object, date.map(clock::stamp)))
     }
 
     fn explain(&self, failure: Failure, verb: &str, what: &str, rule: &Rule) -> Error {

@@ -6,7 +6,7 @@ use kube::core::params::ListParams;
 
 use super::api::{Api, Error};
 use super::sighting::Sighting;
-use crate::cluster::{ELECTION_LABEL, Grounds};
+use crate::cluster::ELECTION_LABEL;
 use crate::status::{CandidateStatus, Candidates};
 
 /// Slots in their order. It is empty for someone who may not list Leases.
@@ -26,7 +26,7 @@ pub async fn members(api: &Api, group: &str) -> Vec<Sighting> {
 
 /// The slots that go by that name, if the error is that no Lease does.
 pub async fn slots_instead(api: &Api, name: &str, error: &Error) -> Vec<Sighting> {
-    if error.failure().and_then(|it| it.grounds()) != Some(&Grounds::MissingLease) {
+    if !error.is_missing() {
         return Vec::new();
     }
     let mut slots = members(api, name).await;

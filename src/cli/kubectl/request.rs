@@ -10,7 +10,7 @@ use super::api::{Api, BETWEEN_READS, Error};
 use super::output::age;
 use super::sighting::Sighting;
 use crate::cli::remark;
-use crate::cluster::{Failure, Grounds, SWITCHOVER};
+use crate::cluster::{Failure, SWITCHOVER};
 use crate::election::ANYONE;
 use crate::util::signals::Signals;
 use crate::util::text::reveal;
@@ -183,7 +183,7 @@ impl<'a> Request<'a> {
         for _ in 0..MOST_TRIES {
             let seen = match self.api.get(self.lease).await {
                 Ok(seen) if self.is_asked(&seen) => seen,
-                Err(error) if !is_missing(&error) => return Err(error),
+                Err(error) if !error.is_missing() => return Err(error),
                 _ => return Ok(false),
             };
             match self.write(&seen, Value::Null).await {
@@ -214,10 +214,6 @@ impl<'a> Request<'a> {
         let (now, then) = (&seen.lease.spec, &self.before.lease.spec);
         (&now.holder, now.acquired) == (&then.holder, then.acquired)
     }
-}
-
-fn is_missing(error: &Error) -> bool {
-    error.failure().and_then(Failure::grounds) == Some(&Grounds::MissingLease)
 }
 
 fn too_busy() -> Error {
