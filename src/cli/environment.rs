@@ -1,68 +1,9 @@
-//! The arguments, the variables that stand in for flags, and those of the downward API.
+//! What a command takes from its surroundings where no flag says otherwise.
 
-use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
-use clap::ArgAction::Append;
-use clap::error::ContextKind::InvalidValue;
-use clap::error::ContextValue;
-use clap::{Arg, ArgMatches, Command, Parser};
-
-use crate::util::text::reveal;
+use crate::cluster::{Credentials, Source};
 use crate::util::{ConfigError, names};
-
-/// Flags that a user may expect to add up, and whether their values are safe to show.
-const SINGLE_FLAGS: [(&str, bool); 9] = [
-    ("lease", true),
-    ("leases", true),
-    ("namespace", true),
-    ("priority", true),
-    ("service", true),
-    ("label", true),
-    ("leader_file", true),
-    ("webhook", false),
-    ("app_health", false),
-];
-
-/// Exits with 2 on a usage error, and with 0 after `--help` or `--version`.
-pub fn parse<T: Parser>(arguments: Vec<OsString>) -> T {
-    T::from_arg_matches(&matches(T::command(), arguments)).unwrap_or_else(|error| error.exit())
-}
-
-/// For each of the sidecar's flags that was given with several values, what is ignored.
-pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
-    let keep_all = |command: Command, (id, _)| command.mut_arg(id, |it| it.action(Append));
-    let command = SINGLE_FLAGS.into_iter().fold(T::command(), keep_all);
-    let matches = matches(command, std::env::args_os().collect());
-    SINGLE_FLAGS.into_iter().filter_map(move |(id, is_safe)| {
-        let adds_up =
-            |value: &OsStr| id == "app_health" && (value == "attached" || value == "supervised");
-        let mut values = matches.get_raw(id)?.filter(|value| !adds_up(value));
-        let last = values.next_back()?;
-        let ignored = values.find(|value| *value != last)?.to_string_lossy();
-        let ignored = if is_safe { &*ignored } else { "an earlier URL" };
-        Some(format!("--{}: {ignored} is ignored", id.replace('_', "-")))
-    })
-}
-
-fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
-    let subcommand = command.find_subcommand(arguments.get(1).cloned().unwrap_or_default());
-    // Only for the command in use: a sidecar's variables are no concern of `status`.
-    let command = match subcommand.map(|found| found.get_name().to_owned()) {
-        Some(name) => command.mut_subcommand(name, |it| it.mut_args(with_variable)),
-        None => {
-            arguments = Vec::from_iter(arguments.drain(..).map(|it| with_two_dashes(&command, it)));
-            command.mut_args(with_variable)
-        }
-    };
-    command
-        .try_get_matches_from(arguments)
-        .unwrap_or_else(|mut error| {
-            if let Some(ContextValue::String(value)) = error.get(InvalidValue) {
-                error.insert(InvalidValue, ContextValue::String(reveal(value)));
-            }
-            error.exit()
-        })
-}
 
 /// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<String> {
@@ -82,46 +23,30 @@ pub fn or_variable<T>(
     (parse(&value).map(Some)).map_err(|problem| ConfigError::of(name, value, problem))
 }
 
-/// `KUBECONFIG`, unless it names no file.
-pub fn kubeconfigs() -> Option<OsString> {
-    let names_one = |list: &OsString| list.as_encoded_bytes().iter().any(|byte| *byte != b':');
-    std::env::var_os("KUBECONFIG").filter(names_one)
+/// The first source that is there must work: falling back would hide a broken kubeconfig.
+/// `prefers_home` is asked in a pod, where the service account would otherwise come first.
+pub fn source(flag: Option<PathBuf>, prefers_home: impl FnOnce(&Path) -> bool) -> Source {
+    let listed = std::env::var_os("KUBECONFIG");
+    let listed = listed.filter(|list| list.as_encoded_bytes().iter().any(|byte| *byte != b':'));
+    let home = std::env::home_dir().unwrap_or_else(|| "/".into());
+    let is_pod = variable("KUBERNETES_SERVICE_HOST").is_some();
+    match (flag, listed) {
+        (Some(path), _) => Source::Flag(path),
+        (None, Some(paths)) => Source::Variable(paths),
+        (None, None) if is_pod && !prefers_home(&home) => Source::InCluster,
+        (None, None) => Source::Home(home),
+    }
+}
+
+/// Checks a namespace that came with the credentials.
+pub fn namespace_from(credentials: &Credentials, name: &str) -> Result<String, ConfigError> {
+    names::namespace(name.trim()).map_err(|problem| {
+        let problem = format!("{problem}; it came from {credentials}");
+        ConfigError::of("--namespace", name, problem)
+    })
 }
 
 pub fn hostname() -> Result<String, ConfigError> {
     names::label_text(&rustix::system::uname().nodename().to_string_lossy())
         .map_err(|problem| ConfigError(format!("the hostname is no id: {problem}; set '--id'")))
-}
-
-/// Older electors, written in Go, take `-election=x` for `--election=x`.
-fn with_two_dashes(command: &Command, argument: OsString) -> OsString {
-    let Some(flag) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {
-        return argument;
-    };
-    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
-    let mut known = command.get_arguments().flat_map(spellings);
-    if known.any(|known| known == name) {
-        format!("--{flag}").into()
-    } else {
-        argument
-    }
-}
-
-fn spellings(flag: &Arg) -> impl Iterator<Item = &str> {
-    let aliases = flag.get_all_aliases().unwrap_or_default();
-    flag.get_long().into_iter().chain(aliases)
-}
-
-fn with_variable(flag: Arg) -> Arg {
-    let set = spellings(&flag)
-        .map(|name| format!("LEASEHOLD_{}", name.to_uppercase().replace('-', "_")))
-        .find(|name| variable(name).is_some());
-    match set {
-        // clap wants a name that lives for ever, and this runs once.
-        Some(name) => {
-            let name: &'static str = name.leak();
-            flag.env(name).hide_env(true)
-        }
-        None => flag,
-    }
 }

@@ -1,5 +1,6 @@
 //! The command line, with one file for each command. Only this layer reads our variables.
 
+mod arguments;
 mod completion;
 mod doctor;
 mod environment;
@@ -89,12 +90,12 @@ fn by_name() -> Exit {
     if name == "kubectl_complete-leasehold" {
         completion::answer(kubectl::Plugin::command(), &arguments[1..])
     } else if name.starts_with("kubectl-") {
-        let plugin: kubectl::Plugin = environment::parse(kubectl::command_first(arguments));
+        let plugin: kubectl::Plugin = arguments::parse(kubectl::command_first(arguments));
         with_runtime(|runtime| runtime.block_on(plugin.run()))
     } else if arguments.get(1).is_some_and(|it| it == completion::ASK) {
         completion::answer(Cli::command(), &arguments[2..])
     } else {
-        let cli = environment::parse(kubectl::command_first(arguments));
+        let cli = arguments::parse(kubectl::command_first(arguments));
         with_runtime(|runtime| run(cli, runtime))
     }
 }

@@ -6,7 +6,7 @@ use tokio::runtime::Runtime;
 use tracing::{info, warn};
 
 use super::flags::SidecarFlags;
-use super::{Cli, Exit, environment};
+use super::{Cli, Exit, arguments};
 use crate::app::App;
 use crate::cluster::Client;
 use crate::peers::PeerPort;
@@ -67,7 +67,7 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
     for detail in config.warnings {
         warn!(detail, "a setting has no effect");
     }
-    for detail in environment::overridden::<Cli>() {
+    for detail in arguments::overridden::<Cli>() {
         warn!(detail, "a flag is given twice, and only the last counts");
     }
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::leases::{self, GroupFlags};
-use crate::cli::environment::{hostname, kubeconfigs, or_variable, variable};
-use crate::cluster::{Credentials, LeaseName, Source};
-use crate::election::{Candidate, Sharing, Timings};
-use crate::sidecar::Settings;
+use super::leases;
+use crate::cli::environment::{hostname, namespace_from, or_variable, source};
+use crate::cluster::Credentials;
+use crate::election::{Candidate, Sharing};
+use crate::sidecar::Group;
 use crate::util::{ConfigError, names, random_seed};
 
 const SERVICE_ACCOUNT_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
@@ -17,7 +17,7 @@ const SERVICE_ACCOUNT_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/servicea
 pub struct ElectionFlags {
     /// The Lease to compete for. Pods that give the same name elect one leader [required]
     #[arg(long, visible_alias = "election", value_name = "NAME", value_parser = leases::one)]
-    lease: Option<String>,
+    pub lease: Option<String>,
 
     /// The Lease's namespace [default: POD_NAMESPACE, the service account's, the kubeconfig's]
     #[arg(long, visible_alias = "election-namespace", value_name = "NAME", value_parser = names::namespace)]
@@ -42,54 +42,34 @@ pub struct ElectionFlags {
 }
 
 impl ElectionFlags {
-    pub fn pod_uid(&self) -> Result<Option<String>, ConfigError> {
-        or_variable(self.pod_uid.clone(), "POD_UID", names::label_text)
-    }
-
-    pub fn check(
-        self,
-        group: GroupFlags,
-        timings: Timings,
-    ) -> Result<(Vec<Settings>, Credentials), ConfigError> {
-        let incarnation = (self.pod_uid()?).unwrap_or_else(|| format!("{:016x}", random_seed()));
-        let leases = group.check(self.lease)?;
-        let id = or_variable(self.id, "POD_NAME", names::label_text)?.map_or_else(hostname, Ok)?;
-        let group = leases[0].1.as_ref();
+    /// Also gives the pod's uid, if that is known.
+    pub fn candidate(
+        &self,
+        group: Option<&Group>,
+    ) -> Result<(Candidate, Option<String>), ConfigError> {
+        let given =
+            |flag: &Option<String>, name| or_variable(flag.clone(), name, names::label_text);
+        let uid = given(&self.pod_uid, "POD_UID")?;
+        let incarnation = (uid.clone()).unwrap_or_else(|| format!("{:016x}", random_seed()));
+        let id = given(&self.id, "POD_NAME")?.map_or_else(hostname, Ok)?;
+        let slots = group.filter(|it| it.sharing == Sharing::Slots);
         let me = Candidate {
             group: group.map(|it| it.name.as_str().into()),
-            slots: group
-                .filter(|it| it.sharing == Sharing::Slots)
-                .map(|it| it.size),
-            address: or_variable(self.advertise, "POD_IP", names::label_text)?.map(Into::into),
+            slots: slots.map(|it| it.size),
+            address: given(&self.advertise, "POD_IP")?.map(Into::into),
             ..Candidate::new(&id, &incarnation)
         };
-        let namespace = or_variable(self.namespace, "POD_NAMESPACE", names::namespace)?;
-        // The first source that is there must work: falling back would hide a broken kubeconfig.
-        let credentials = Credentials::load(match (self.kubeconfig, kubeconfigs()) {
-            (Some(path), _) => Source::Flag(path),
-            (None, Some(paths)) => Source::Variable(paths),
-            (None, None) if variable("KUBERNETES_SERVICE_HOST").is_some() => Source::InCluster,
-            (None, None) => Source::Home(std::env::home_dir().unwrap_or_else(|| "/".into())),
-        })?;
-        let namespace = namespace.map_or_else(|| default_namespace(&credentials), Ok)?;
-        let settings = |(name, group)| Settings {
-            me: me.clone(),
-            lease: LeaseName {
-                namespace: namespace.clone(),
-                name,
-            },
-            timings,
-            group,
-        };
-        Ok((leases.into_iter().map(settings).collect(), credentials))
+        Ok((me, uid))
     }
-}
 
-fn default_namespace(credentials: &Credentials) -> Result<String, ConfigError> {
-    let of_pod = std::fs::read_to_string(SERVICE_ACCOUNT_NAMESPACE);
-    let namespace = of_pod.unwrap_or_else(|_| credentials.namespace());
-    names::namespace(namespace.trim()).map_err(|problem| {
-        let problem = format!("{problem}; it came from {credentials}");
-        ConfigError::of("--namespace", &namespace, problem)
-    })
+    /// The credentials, and the Leases' namespace.
+    pub fn cluster(self) -> Result<(Credentials, String), ConfigError> {
+        let given = or_variable(self.namespace, "POD_NAMESPACE", names::namespace)?;
+        let credentials = Credentials::load(source(self.kubeconfig, |_| false))?;
+        let name = given
+            .or_else(|| std::fs::read_to_string(SERVICE_ACCOUNT_NAMESPACE).ok())
+            .unwrap_or_else(|| credentials.namespace());
+        let namespace = namespace_from(&credentials, &name)?;
+        Ok((credentials, namespace))
+    }
 }

@@ -7,12 +7,12 @@ use clap::Args;
 
 use super::timings::lease_duration;
 use crate::cli::environment::or_variable;
-use crate::election::Timings;
+use crate::election::{Candidate, Timings};
 use crate::net::Address;
+use crate::peers;
 use crate::status::millis;
 use crate::util::duration::show;
 use crate::util::{ConfigError, names};
-use crate::{peers, sidecar};
 
 #[derive(Args)]
 #[command(next_help_heading = "Leading through an outage")]
@@ -22,7 +22,7 @@ pub struct GraceFlags {
     #[arg(long, value_name = "DURATION", value_parser = lease_duration, allow_hyphen_values = true)]
     outage_grace: Option<Duration>,
 
-    /// Where the other candidates ask this one. Open only with --outage-grace or --proxy
+    /// Where the other pods' sidecars connect to this one. Open only with --outage-grace or --proxy
     #[arg(long, value_name = "HOST:PORT", default_value = ":4042")]
     pub peer_listen: Address,
 
@@ -49,12 +49,13 @@ impl GraceFlags {
     /// `None` if no peer port is needed.
     pub fn apply(
         self,
-        election: &mut sidecar::Settings,
+        me: &mut Candidate,
+        timings: Timings,
         has_pod_uid: bool,
         has_proxy: bool,
     ) -> Result<Option<peers::Settings>, ConfigError> {
         match self.outage_grace {
-            Some(grace) => check(grace, election.timings, has_pod_uid)?,
+            Some(grace) => check(grace, timings, has_pod_uid)?,
             None if has_proxy => {}
             None => return Ok(None),
         }
@@ -71,7 +72,7 @@ impl GraceFlags {
                 port: self.peer_listen.port,
             },
         };
-        election.me.outage_grace = self.outage_grace;
+        me.outage_grace = self.outage_grace;
         Ok(Some(peers::Settings {
             listen: self.peer_listen,
             advertise,

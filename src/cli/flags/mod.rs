@@ -15,7 +15,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 
 pub use self::log::LogFlags;
-use crate::cluster::{Credentials, switchover_target};
+use crate::cluster::{Credentials, LeaseName, switchover_target};
 use crate::election::Sharing;
 use crate::net::Address;
 use crate::sidecar;
@@ -116,18 +116,19 @@ pub struct Config {
 
 impl SidecarFlags {
     pub fn check(self) -> Result<Config, ConfigError> {
-        let pod_uid = self.election.pod_uid()?;
-        let (mut elections, credentials) =
-            self.election.check(self.group, self.timings.check()?)?;
-        let mut first = elections[0].clone();
+        let timings = self.timings.check()?;
+        let leases = self.group.check(self.election.lease.clone())?;
+        let group = leases[0].1.as_ref();
+        let (mut me, pod_uid) = self.election.candidate(group)?;
+        let (credentials, namespace) = self.election.cluster()?;
         let listeners = [
             ("--listen", &self.listen),
             ("--probe-listen", &self.probe_listen),
             ("--peer-listen", &self.grace.peer_listen),
         ];
-        let proxy = self.proxy.check(first.timings, &listeners)?;
+        let proxy = self.proxy.check(timings, &listeners)?;
         let app = self.app.check(self.listen, self.probe_listen)?;
-        if let Some(group) = &first.group {
+        if let Some(group) = group {
             let are_slots = group.sharing == Sharing::Slots;
             let for_one = [
                 ("--service", self.routing.service.is_some()),
@@ -140,16 +141,20 @@ impl SidecarFlags {
                 return Err(leases::refusal(flag, group.sharing));
             }
         }
-        let warnings = self.priority.apply(&mut first.me)?;
-        let peers = self
-            .grace
-            .apply(&mut first, pod_uid.is_some(), proxy.is_some())?;
-        for election in &mut elections {
-            election.me = first.me.clone();
-        }
+        let warnings = self.priority.apply(&mut me)?;
+        let peers = (self.grace).apply(&mut me, timings, pod_uid.is_some(), proxy.is_some())?;
+        let elections = Vec::from_iter(leases.into_iter().map(|(name, group)| {
+            let namespace = namespace.clone();
+            sidecar::Settings {
+                me: me.clone(),
+                lease: LeaseName { namespace, name },
+                timings,
+                group,
+            }
+        }));
         Ok(Config {
             has_pod_uid: pod_uid.is_some(),
-            routing: self.routing.check(&first, pod_uid)?,
+            routing: self.routing.check(&elections[0], pod_uid)?,
             log: self.log.into(),
             warnings,
             peers,

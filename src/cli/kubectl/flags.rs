@@ -1,12 +1,11 @@
 //! The flags that kubectl has too.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
 use super::api::Api;
-use crate::cli::environment::{kubeconfigs, variable};
-use crate::cli::remark;
+use crate::cli::{environment, remark};
 use crate::cluster::{Credentials, Source};
 use crate::util::{ConfigError, names};
 
@@ -38,10 +37,7 @@ impl KubectlFlags {
     pub async fn connect(&self) -> Result<Api, ConfigError> {
         let credentials = Credentials::load(self.source())?;
         let namespace = (self.namespace.clone()).unwrap_or_else(|| credentials.namespace());
-        let namespace = names::namespace(namespace.trim()).map_err(|problem| {
-            let problem = format!("{problem}; it came from {credentials}");
-            ConfigError::of("--namespace", &namespace, problem)
-        })?;
+        let namespace = environment::namespace_from(&credentials, &namespace)?;
         let on_wait = |plugin: &str| remark(&format!("Waiting for {plugin}."));
         credentials.start(on_wait).await?;
         Ok(Api::new(credentials, namespace))
@@ -50,15 +46,8 @@ impl KubectlFlags {
     /// In kubectl's order, which unlike the sidecar's has the pod's service account last.
     fn source(&self) -> Source {
         let context = self.context.clone().filter(|name| !name.is_empty());
-        let home = std::env::home_dir().unwrap_or_else(|| "/".into());
-        let is_pod = variable("KUBERNETES_SERVICE_HOST").is_some();
-        let wants_file = context.is_some() || home.join(".kube/config").exists();
-        let source = match (self.kubeconfig.clone(), kubeconfigs()) {
-            (Some(path), _) => Source::Flag(path),
-            (None, Some(paths)) => Source::Variable(paths),
-            (None, None) if is_pod && !wants_file => Source::InCluster,
-            (None, None) => Source::Home(home),
-        };
+        let wants_file = |home: &Path| context.is_some() || home.join(".kube/config").exists();
+        let source = environment::source(self.kubeconfig.clone(), wants_file);
         match context {
             Some(name) => Source::Context(source.into(), name),
             None => source,

@@ -1,0 +1,99 @@
+//! Parsing the arguments, and the variables that stand in for flags.
+
+use std::ffi::{OsStr, OsString};
+
+use clap::ArgAction::Append;
+use clap::error::ContextKind::InvalidValue;
+use clap::error::ContextValue;
+use clap::{Arg, ArgMatches, Command, Parser};
+
+use super::environment::variable;
+use crate::util::text::reveal;
+
+/// Flags that a user may expect to add up, and whether their values are safe to show.
+const SINGLE_FLAGS: [(&str, bool); 9] = [
+    ("lease", true),
+    ("leases", true),
+    ("namespace", true),
+    ("priority", true),
+    ("service", true),
+    ("label", true),
+    ("leader_file", true),
+    ("webhook", false),
+    ("app_health", false),
+];
+
+/// Exits with 2 on a usage error, and with 0 after `--help` or `--version`.
+pub fn parse<T: Parser>(arguments: Vec<OsString>) -> T {
+    T::from_arg_matches(&matches(T::command(), arguments)).unwrap_or_else(|error| error.exit())
+}
+
+/// For each of the sidecar's flags that was given with several values, what is ignored. It
+/// parses again, as clap forgets a value that it overrides.
+pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
+    let keep_all = |command: Command, (id, _)| command.mut_arg(id, |it| it.action(Append));
+    let command = SINGLE_FLAGS.into_iter().fold(T::command(), keep_all);
+    let matches = matches(command, std::env::args_os().collect());
+    SINGLE_FLAGS.into_iter().filter_map(move |(id, is_safe)| {
+        let adds_up =
+            |value: &OsStr| id == "app_health" && (value == "attached" || value == "supervised");
+        let mut values = matches.get_raw(id)?.filter(|value| !adds_up(value));
+        let last = values.next_back()?;
+        let ignored = values.find(|value| *value != last)?.to_string_lossy();
+        let ignored = if is_safe { &*ignored } else { "an earlier URL" };
+        Some(format!("--{}: {ignored} is ignored", id.replace('_', "-")))
+    })
+}
+
+fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
+    let subcommand = command.find_subcommand(arguments.get(1).cloned().unwrap_or_default());
+    // Only for the command in use: a sidecar's variables are no concern of `status`.
+    let command = match subcommand.map(|found| found.get_name().to_owned()) {
+        Some(name) => command.mut_subcommand(name, |it| it.mut_args(with_variable)),
+        None => {
+            arguments = Vec::from_iter(arguments.drain(..).map(|it| with_two_dashes(&command, it)));
+            command.mut_args(with_variable)
+        }
+    };
+    command
+        .try_get_matches_from(arguments)
+        .unwrap_or_else(|mut error| {
+            if let Some(ContextValue::String(value)) = error.get(InvalidValue) {
+                error.insert(InvalidValue, ContextValue::String(reveal(value)));
+            }
+            error.exit()
+        })
+}
+
+/// Older electors, written in Go, take `-election=x` for `--election=x`.
+fn with_two_dashes(command: &Command, argument: OsString) -> OsString {
+    let Some(flag) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {
+        return argument;
+    };
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    let mut known = command.get_arguments().flat_map(spellings);
+    if known.any(|known| known == name) {
+        format!("--{flag}").into()
+    } else {
+        argument
+    }
+}
+
+fn spellings(flag: &Arg) -> impl Iterator<Item = &str> {
+    let aliases = flag.get_all_aliases().unwrap_or_default();
+    flag.get_long().into_iter().chain(aliases)
+}
+
+fn with_variable(flag: Arg) -> Arg {
+    let set = spellings(&flag)
+        .map(|name| format!("LEASEHOLD_{}", name.to_uppercase().replace('-', "_")))
+        .find(|name| variable(name).is_some());
+    match set {
+        // clap wants a name that lives for ever, and this runs once.
+        Some(name) => {
+            let name: &'static str = name.leak();
+            flag.env(name).hide_env(true)
+        }
+        None => flag,
+    }
+}
