@@ -454,7 +454,7 @@ components:
             properties:
               id: { type: string }
               address: { type: string, nullable: true }
-              priority: { type: integer, nullable: true, description: Null for a leader that keeps no roster. }
+              priority: { type: integer, nullable: true, description: Null for a leader that keeps no candidate list. }
               eligible: { type: boolean }
               is_leader: { type: boolean }
     Hold:

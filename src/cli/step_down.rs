@@ -25,7 +25,7 @@ pub struct Flags {
     #[command(flatten)]
     client: ClientFlags,
 
-    /// How long this pod then does not stand: a duration, or forever. 0s ends a pause [default: 5s]
+    /// How long this pod may then not lead: a duration, or forever. 0s ends that pause [default: 5s]
     #[arg(long = "for", value_name = "DURATION", value_parser = pause, allow_hyphen_values = true)]
     pause: Option<String>,
 

@@ -24,10 +24,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config, lease: Option<
         return;
     }
     if members.is_empty() {
-        return note(
-            "peers",
-            "no member or holder with a peer port is listed yet",
-        );
+        return note("peers", "the Lease lists no peer port to try yet");
     }
     let attempts = (members.iter()).map(|(_, peer)| net::within(doctor.patience, connect(peer)));
     for ((entry, peer), outcome) in members.iter().zip(join_all(attempts).await) {

@@ -23,7 +23,7 @@ pub(super) async fn examine(doctor: &mut Doctor, config: &Config, lease: Option<
     }
     if roster.len() >= MOST_ENTRIES && entry(&config.elections[0].me.identity).is_none() {
         let why = format!(
-            "the roster is full, so this pod cannot reach the leader; run {MOST_ENTRIES} pods at most"
+            "the candidate list is full, so this pod cannot reach the leader; run {MOST_ENTRIES} pods at most"
         );
         doctor.fail("proxy", &why);
     }

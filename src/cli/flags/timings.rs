@@ -27,7 +27,7 @@ pub struct TimingFlags {
     #[arg(long, value_name = "DURATION", value_parser = duration::parse, allow_hyphen_values = true)]
     retry_period: Option<Duration>,
 
-    /// The longest hold, and the longest that a handover waits for holds
+    /// How long a handover waits for work that the app guards with PUT /holds; also the longest hold
     #[arg(long, value_name = "DURATION", default_value = "20s")]
     #[arg(value_parser = duration::parse, allow_hyphen_values = true)]
     drain_timeout: Duration,

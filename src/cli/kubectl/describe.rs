@@ -104,7 +104,7 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
         None => seen.state().to_owned(),
     };
     let grace = notes.grace.as_ref().and(seen.lease.spec.duration);
-    let no_roster = "not kept by this holder, so candidates and history may be missing";
+    let no_roster = "this leader keeps no candidate list or history, so both may be incomplete";
     let keeps_none = seen.leader().is_some() && !notes.keeps_roster;
     let facts = [
         (
@@ -121,7 +121,7 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
             "Switchover:",
             (notes.switchover.as_ref()).map(|to| format!("asked for, to {to}")),
         ),
-        ("Roster:", keeps_none.then(|| no_roster.to_owned())),
+        ("Note:", keeps_none.then(|| no_roster.to_owned())),
     ];
     print_table(
         facts

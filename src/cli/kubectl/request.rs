@@ -113,7 +113,7 @@ impl<'a> Request<'a> {
             ));
         } else if !notes.keeps_roster {
             return Err(format!(
-                "{from} cannot be asked: it keeps no roster, so it is another elector or \
+                "{from} cannot be asked: it keeps no candidate list, so it is another elector or \
                  leasehold 0.1.0. Stop its pod, or for 0.1.0 run `leasehold step-down` in it"
             ));
         } else if let Some(other) = notes.switchover.as_ref().filter(|_| !self.is_asked(seen)) {

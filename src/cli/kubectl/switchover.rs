@@ -23,11 +23,11 @@ pub struct Flags {
     #[arg(value_parser = lease_name)]
     lease: String,
 
-    /// The candidate that is to lead, as an id or as pod/NAME [default: the first in line]
+    /// The pod to hand over to, as an id or as pod/NAME [default: the best eligible candidate]
     #[arg(long, value_name = "ID", value_parser = candidate)]
     to: Option<String>,
 
-    /// How long to wait for the holds to end and the next leader to start
+    /// How long to wait for the leader to finish its work and the next one to take over
     #[arg(long, value_name = "DURATION", default_value = "2m")]
     #[arg(value_parser = duration::positive, allow_hyphen_values = true)]
     timeout: Duration,

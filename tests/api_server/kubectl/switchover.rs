@@ -221,7 +221,7 @@ fn another_elector_cannot_be_asked_though_it_left_our_roster_in_place() {
     rig.edit_lease(|lease| lease["spec"]["holderIdentity"] = json!("client-go"));
     person.fails(
         "switchover web --to b",
-        "client-go cannot be asked: it keeps no roster",
+        "client-go cannot be asked: it keeps no candidate list",
     );
     rig.edit_lease(|lease| lease["spec"]["holderIdentity"] = json!(""));
     person.fails("switchover web", "nobody leads");

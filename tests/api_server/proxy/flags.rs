@@ -99,7 +99,7 @@ fn doctor_tells_why_connections_would_wait() {
         1,
         &[
             "cannot connect to a at",
-            "FAIL  proxy       the roster is full",
+            "FAIL  proxy       the candidate list is full",
         ],
     );
 }
