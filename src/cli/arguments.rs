@@ -51,7 +51,7 @@ fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
     let command = match subcommand.map(|found| found.get_name().to_owned()) {
         Some(name) => command.mut_subcommand(name, |it| it.mut_args(with_variable)),
         None => {
-            arguments = Vec::from_iter(arguments.drain(..).map(|it| with_two_dashes(&command, it)));
+            arguments = arguments.into_iter().map(with_two_dashes).collect();
             command.mut_args(with_variable)
         }
     };
@@ -65,27 +65,20 @@ fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
         })
 }
 
-/// Older electors, written in Go, take `-election=x` for `--election=x`.
-fn with_two_dashes(command: &Command, argument: OsString) -> OsString {
-    let Some(flag) = argument.to_str().and_then(|text| text.strip_prefix('-')) else {
-        return argument;
-    };
-    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
-    let mut known = command.get_arguments().flat_map(spellings);
-    if known.any(|known| known == name) {
-        format!("--{flag}").into()
-    } else {
-        argument
+/// Older electors, written in Go, take `-election=x` for `--election=x`. An unknown word gets its
+/// dashes too, or clap would read it as letters: `-host` as `-h`.
+fn with_two_dashes(argument: OsString) -> OsString {
+    match argument.to_str().and_then(|text| text.strip_prefix('-')) {
+        Some(flag) if flag.len() > 1 && flag.starts_with(char::is_alphabetic) => {
+            format!("--{flag}").into()
+        }
+        _ => argument,
     }
 }
 
-fn spellings(flag: &Arg) -> impl Iterator<Item = &str> {
-    let aliases = flag.get_all_aliases().unwrap_or_default();
-    flag.get_long().into_iter().chain(aliases)
-}
-
 fn with_variable(flag: Arg) -> Arg {
-    let set = spellings(&flag)
+    let aliases = flag.get_all_aliases().unwrap_or_default();
+    let set = (flag.get_long().into_iter().chain(aliases))
         .map(|name| format!("LEASEHOLD_{}", name.to_uppercase().replace('-', "_")))
         .find(|name| variable(name).is_some());
     match set {

@@ -118,6 +118,17 @@ fn missing_lease_and_unknown_flag_are_exit_2() {
 }
 
 #[test]
+fn an_unknown_flag_with_one_dash_is_named_whole() {
+    let rig = rig();
+    let pod = rig.sidecar("a").build();
+    // The second must not pass for `-h`, which exits with 0.
+    for (flag, name) in [("-logtostderr", "-logtostderr'"), ("-host=a", "-host'")] {
+        assert_refused(&rig, pod.command().arg(flag), &[name]);
+    }
+    assert_refused(&rig, pod.command().args(["--ttl", "-15s"]), &["'-15s'"]);
+}
+
+#[test]
 fn port_in_use_is_exit_2_before_any_write() {
     let rig = rig();
     let pod = rig.sidecar("a").build();
