@@ -77,7 +77,7 @@ type Exit = Result<u8, ConfigError>;
 
 pub fn main() -> ExitCode {
     ExitCode::from(by_name().unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        remark(&format!("error: {error}"));
         USAGE_ERROR
     }))
 }

@@ -28,7 +28,7 @@ pub async fn run(flags: Flags) -> u8 {
     let mut all = match flags.client.client().statuses(PATIENCE).await {
         Ok(all) => all,
         Err(error) => {
-            eprintln!("error: {error}");
+            remark(&format!("error: {error}"));
             return if error.is_wrong_choice() {
                 USAGE_ERROR
             } else {

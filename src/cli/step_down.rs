@@ -40,7 +40,7 @@ fn pause(text: &str) -> Result<String, String> {
 
 pub async fn run(flags: Flags) -> u8 {
     let outcome = step_down(flags).await;
-    match outcome.inspect_err(|error| eprintln!("error: {error}")) {
+    match outcome.inspect_err(|error| remark(&format!("error: {error}"))) {
         Ok(statuses) => print(&describe_all(&statuses)),
         Err(CallError::Refused(..)) => return REFUSED,
         Err(CallError::NoAnswer(..)) => return NO_ANSWER,

@@ -68,6 +68,21 @@ fn status_does_not_take_another_server_for_a_leader() {
 }
 
 #[test]
+fn a_closed_stderr_changes_no_exit_code() {
+    let (rig, other) = (rig(), Server::start());
+    let sidecar = format!("--sidecar={}", other.address());
+    for (arguments, code) in [
+        (["status", &sidecar], 3),
+        (["step-down", &sidecar], 3),
+        (["--lease=web", "--retry-period=0s"], 2),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let status = rig.command().args(arguments).stderr(closed).status();
+        assert_eq!(status.unwrap().code(), Some(code), "{arguments:?}");
+    }
+}
+
+#[test]
 fn step_down_returns_once_the_lease_is_released_to_the_successor() {
     let rig = rig();
     let a = leader(&rig, "a");
