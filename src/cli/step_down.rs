@@ -19,6 +19,8 @@ use crate::wrapper::client::{CallError, PATIENCE, RETRY, SidecarClient};
 const REFUSED: u8 = 1;
 /// For each thing that only informs. It is short, as a preStop hook may be waiting.
 const BRIEFLY: Duration = Duration::from_secs(2);
+/// A long lease makes the head start of `--to` minutes long, which is not worth waiting for.
+const LONGEST_HEAD_START: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Flags {
@@ -71,6 +73,9 @@ async fn step_down(flags: Flags) -> Result<Vec<Status<String>>, CallError> {
     {
         remark(&format!("warning: --to {}: {doubt}", reveal(to)));
     }
+    // If the named pod does not take the Lease, nobody does until its head start is over.
+    let head_start = flags.to.as_ref().map(|_| timings.two_periods());
+    let for_successor = BRIEFLY + head_start.unwrap_or_default().min(LONGEST_HEAD_START);
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(flags.pause.map(|pause| ("for", pause)))
         .extend_pairs(flags.to.map(|id| ("to", id)))
@@ -89,7 +94,7 @@ async fn step_down(flags: Flags) -> Result<Vec<Status<String>>, CallError> {
         else {
             return after;
         };
-        let next = timeout(BRIEFLY, successor(&about(held), &after.id)).await;
+        let next = timeout(for_successor, successor(&about(held), &after.id)).await;
         next.ok().flatten().unwrap_or(after)
     };
     Ok(join_all(after.into_iter().enumerate().map(with_successor)).await)

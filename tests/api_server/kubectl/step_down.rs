@@ -1,7 +1,7 @@
 use rig::{Output, Rig, Sidecar};
 
 use super::{candidate, words};
-use crate::{leader, quick_rig};
+use crate::{leader, quick_rig, rig};
 
 #[track_caller]
 fn step_down(rig: &Rig, sidecar: &Sidecar, flags: &str) -> Output {
@@ -24,6 +24,20 @@ fn it_names_the_next_leader_and_warns_of_nothing() {
         "{output:?}"
     );
     assert_eq!(output.stderr, "");
+}
+
+#[test]
+fn it_names_the_next_leader_after_the_head_start_of_an_absent_one() {
+    let rig = rig();
+    // The command goes by this pod's retry period, and so waits far longer than `b` does.
+    let a = rig.sidecar("a").args(["--lease-duration=60s"]).start();
+    a.wait_to_lead();
+    let _b = candidate(&rig, "b", 100, &a);
+    let output = step_down(&rig, &a, "--for forever --to nobody");
+    assert!(
+        words(&output.stdout).contains(&vec!["leader", "b"]),
+        "{output:?}"
+    );
 }
 
 #[test]
