@@ -47,13 +47,15 @@ pub fn overridden<T: Parser>() -> impl Iterator<Item = String> {
 
 fn matches(command: Command, mut arguments: Vec<OsString>) -> ArgMatches {
     let subcommand = command.find_subcommand(arguments.get(1).cloned().unwrap_or_default());
+    let name = subcommand.map(|found| found.get_name().to_owned());
+    // These two take the sidecar's flags.
+    if matches!(name.as_deref(), None | Some("doctor")) {
+        arguments = arguments.into_iter().map(with_two_dashes).collect();
+    }
     // Only for the command in use: a sidecar's variables are no concern of `status`.
-    let command = match subcommand.map(|found| found.get_name().to_owned()) {
+    let command = match name {
         Some(name) => command.mut_subcommand(name, |it| it.mut_args(with_variable)),
-        None => {
-            arguments = arguments.into_iter().map(with_two_dashes).collect();
-            command.mut_args(with_variable)
-        }
+        None => command.mut_args(with_variable),
     };
     command
         .try_get_matches_from(arguments)

@@ -125,6 +125,8 @@ fn an_unknown_flag_with_one_dash_is_named_whole() {
     for (flag, name) in [("-logtostderr", "-logtostderr'"), ("-host=a", "-host'")] {
         assert_refused(&rig, pod.command().arg(flag), &[name]);
     }
+    let words = ["--lease-duration", "'soon'"];
+    assert_refused(&rig, pod.command().args(["doctor", "-ttl=soon"]), &words);
     assert_refused(&rig, pod.command().args(["--ttl", "-15s"]), &["'-15s'"]);
 }
 
