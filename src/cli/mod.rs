@@ -30,7 +30,7 @@ const EXAMPLES: &str = "\
 Every flag is also a variable: --lease-duration is LEASEHOLD_LEASE_DURATION. An empty one counts
 as unset. Durations are written as 15s, 1m30s, 1.5s or 500ms; a bare number is seconds.
 
-To try it with your kubeconfig, run this in two terminals, with different ports:
+To try it with your kubeconfig, run this in two terminals, each with its own id and ports:
 
   leasehold --lease demo --id one --listen localhost:4040 --probe-listen :4041
   curl localhost:4040/leader
