@@ -66,13 +66,7 @@ impl Election {
             check
         };
         if bid.at > now && !self.permission.is_proven() {
-            // News would otherwise bring a new one at once, beside those that a slow server still has.
-            let patience = self
-                .in_flight
-                .newest_attempt()
-                .map(|at| at + self.pace.usual_wait());
-            let at = self.pace.calm_at().max(patience.unwrap_or(Moment::AT_ONCE));
-            Need::DryRun.at(at.min(bid.at))
+            Need::DryRun.at(self.pace.calm_at().min(bid.at))
         } else if bid.at <= now.max(read.at) {
             bid
         } else {

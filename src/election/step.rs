@@ -114,7 +114,8 @@ impl Election {
         match timer {
             Timer::Attempt => {
                 let no_hedge_before = self.handshake_awaited_until(self.patience_with_handshakes());
-                (plan.at).max(self.pace.next_attempt(self.role(), no_hedge_before))
+                let paced = self.pace.next_attempt(self.role(), no_hedge_before);
+                plan.at.max(paced).max(self.proof_awaited_until(plan.need))
             }
             Timer::Probe => {
                 (self.pace.next_probe()).max(self.handshake_awaited_until(self.pace.probe_period()))
@@ -149,6 +150,13 @@ impl Election {
     /// Rule 8: a server that is slow to shake hands would be no quicker on another connection.
     fn handshake_awaited_until(&self, patience: Duration) -> Moment {
         (self.in_flight.handshake_since()).map_or(Moment::AT_ONCE, |since| since + patience)
+    }
+
+    /// News would otherwise bring a new dry run at once, beside one that a slow server still has.
+    fn proof_awaited_until(&self, need: Need) -> Moment {
+        let is_proof = need == Need::DryRun && !self.permission.is_proven();
+        let sent = self.in_flight.newest_attempt().filter(|_| is_proof);
+        sent.map_or(Moment::AT_ONCE, |at| at + self.pace.usual_wait())
     }
 
     fn patience_with_handshakes(&self) -> Duration {

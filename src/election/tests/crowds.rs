@@ -61,3 +61,35 @@ fn a_holder_whose_every_answer_is_late_still_gets_a_new_watch() {
     }
     assert!(script.watches.len() > 1);
 }
+
+/// Its first read took 0.1 s, so it is patient for 0.2 s with the dry run that it has just sent.
+fn checking_that_it_may_write() -> Script {
+    let mut script = Script::starting();
+    let read = script.sent();
+    script.wait(0.1);
+    script.answer(&read, Answer::Found(held_by("b_1", 5)));
+    script
+}
+
+#[test]
+fn a_first_dry_run_that_keeps_failing_stays_overdue() {
+    let mut script = checking_that_it_may_write();
+    let since = script.report().overdue_since.expect("the dry run is due");
+    while script.now < since + secs(10.0) {
+        let request = script.next();
+        script.tell(Input::HandshakeBegan(request.id));
+        script.answer(&request, failed(None));
+        assert_eq!(script.report().overdue_since, Some(since));
+    }
+}
+
+#[test]
+fn news_brings_no_second_dry_run_beside_one_that_is_not_yet_late() {
+    let mut script = checking_that_it_may_write();
+    script.sent();
+    script.see(held_by("b_1", 6));
+    script.wait(0.19);
+    assert!(script.outbox.is_empty());
+    script.wait(0.02);
+    assert!(matches!(script.sent().call, Call::DryRun(_)));
+}

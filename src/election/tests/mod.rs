@@ -68,7 +68,7 @@ fn failed(retry_after: Option<Duration>) -> Answer {
 }
 
 impl Script {
-    fn first_seeing(answer: Answer) -> Self {
+    fn starting() -> Self {
         let me = Candidate::new("a", "1");
         let now = Moment::after_boot(secs(100.0));
         let election = Election::new(me, Timings::for_duration(secs(15.0)), Fitness::Fit, now, 1);
@@ -83,6 +83,11 @@ impl Script {
             cancelled,
         };
         script.advance();
+        script
+    }
+
+    fn first_seeing(answer: Answer) -> Self {
+        let mut script = Self::starting();
         let read = script.sent();
         script.answer(&read, answer);
         script
