@@ -24,6 +24,8 @@ pub struct Report {
     pub overdue_since: Option<Moment>,
     /// When a request about the Lease was last answered.
     pub answered: Moment,
+    /// When requests last worked again after failing, on the present record.
+    pub recovered: Option<Moment>,
     /// The wait that a silent holder's record asks for, if that is beyond reason.
     pub blocked_for: Option<Duration>,
     /// Since when we have had no sign of any leader, once that is 2 D ago.
@@ -78,6 +80,7 @@ impl Election {
             ready: view.is_some() && self.permission.is_proven(),
             overdue_since: self.pace.overdue_since(),
             answered: self.pace.last_answer(),
+            recovered: self.takeover.recovered(),
             blocked_for: view.and_then(|view| self.blocked_for(now, view)),
             leaderless_since: (now >= self.leaderless_at()).then_some(self.led_until),
             rewind: self.rewind,

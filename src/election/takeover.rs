@@ -17,6 +17,10 @@ impl TakeoverCheck {
         self.recovered = Some(now);
     }
 
+    pub fn recovered(&self) -> Option<Moment> {
+        self.recovered
+    }
+
     pub fn dry_run_passed(&mut self, now: Moment, expiry: Moment, timings: &Timings) {
         self.dry_run_passed = Some(now);
         // An outage that ended long before the expiry does not use up the chance.

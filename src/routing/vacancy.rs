@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::election::Moment;
+use crate::election::{Moment, Report};
 use crate::sidecar::{Handle, Snapshot};
 use crate::util::clock;
 
@@ -10,11 +10,14 @@ use crate::util::clock;
 /// would refuse connections for that long. The successor gets this much time to write first.
 pub const SUCCESSORS_TURN: Duration = Duration::from_millis(500);
 
-/// Whether the vacancy that began then goes on. Ask when the API server has just answered. If that
-/// was the end of an outage, the holder gets its time to renew; then the Lease is read once more.
+/// Whether the vacancy that began then goes on. Ask when the API server has just answered. That may
+/// have been the end of an outage, or one may end while we wait. Either way the holder gets its time
+/// to renew, and then the Lease is read once more.
 pub async fn is_confirmed(handle: &Handle, since: Moment) -> bool {
-    let from = clock::now() + handle.settings.timings.two_periods();
+    let (asked, turn) = (clock::now(), handle.settings.timings.two_periods());
     let goes_on = |snapshot: &Snapshot| snapshot.vacancy() == Some(since);
-    let known = handle.wait_for(|it| !goes_on(it) || it.report.answered > from);
+    let has_had_its_turn =
+        |report: &Report| report.answered > asked.max(report.recovered.unwrap_or(asked)) + turn;
+    let known = handle.wait_for(|it| !goes_on(it) || has_had_its_turn(&it.report));
     known.await.is_ok() && goes_on(&handle.snapshot())
 }
