@@ -5,6 +5,8 @@
 
 mod app;
 mod bad_starts;
+// Tests start in alphabetical order, and this is the longest.
+mod chaos_soak;
 mod checks;
 mod configuration;
 mod credentials;
@@ -31,7 +33,6 @@ mod routing;
 mod service;
 mod several;
 mod shutdown;
-mod soak;
 mod survival;
 mod the_rig;
 mod with_tools;
