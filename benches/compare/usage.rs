@@ -3,28 +3,17 @@
 use std::fs;
 use std::time::Duration;
 
+/// Of the threads that it has now.
 pub fn cpu_time(pid: u32) -> Duration {
-    let on_cpu = |schedstat: &str| schedstat.split(' ').next()?.parse().ok();
-    Duration::from_nanos(sum_over_threads(pid, "schedstat", on_cpu))
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is running");
+    let on_cpu = threads.filter_map(|thread| {
+        let schedstat = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+        schedstat.split(' ').next()?.parse::<u64>().ok()
+    });
+    let sum = on_cpu.reduce(|a, b| a + b);
+    Duration::from_nanos(sum.expect("this kernel has /proc/PID/task/*/schedstat"))
 }
 
 pub fn millicores(used: Duration, during: Duration) -> f64 {
     used.div_duration_f64(during) * 1000.0
-}
-
-/// How often one of its threads has gone back to sleep.
-pub fn wake_ups(pid: u32) -> u64 {
-    sum_over_threads(pid, "status", |status| {
-        let mut lines = status.lines();
-        let count = lines.find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
-        count?.trim().parse().ok()
-    })
-}
-
-fn sum_over_threads(pid: u32, file: &str, read: impl Fn(&str) -> Option<u64>) -> u64 {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is running");
-    let texts =
-        threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join(file)).ok());
-    let sum = texts.filter_map(|text| read(&text)).reduce(|a, b| a + b);
-    sum.unwrap_or_else(|| panic!("this kernel has no /proc/PID/task/*/{file}"))
 }

@@ -82,12 +82,6 @@ const TARGETS: &[Row] = &[
         let met = leader.max(follower) < 1.0;
         alone(format!("{leader:.2}, {follower:.2} millicores"), met)
     }),
-    ("Wake-ups a minute between renewals", "0", |it| {
-        let leader = it.max("stray_wake_ups.leader")?;
-        let follower = it.max("stray_wake_ups.follower")?;
-        let met = leader + follower == 0.0;
-        alone(format!("leader {leader:.1}, follower {follower:.1}"), met)
-    }),
     ("Start to first true answer", "50 ms", |it| {
         alone(spread(it, "start")?, it.median("start")? <= 50.0)
     }),

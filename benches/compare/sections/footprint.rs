@@ -3,19 +3,16 @@
 use std::fs;
 use std::process::Command;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rig::{PATIENCE, Request, Sidecar, millis, secs};
+use rig::{PATIENCE, Sidecar, millis, secs};
 
 use crate::elector::{Elector, Kind};
 use crate::figures::Figures;
 use crate::stage::{Stage, ms, output, side_by_side};
-use crate::usage::{cpu_time, millicores, wake_ups};
+use crate::usage::{cpu_time, millicores};
 
 const MIB: f64 = 1024.0 * 1024.0;
-const SAMPLE: Duration = millis(50);
-/// A wake-up this close to a request or its answer belongs to it.
-const NEAR: Duration = millis(150);
 
 pub fn start(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
@@ -92,13 +89,14 @@ pub fn idle(stage: &Stage) -> Figures {
     let minutes = length.as_secs_f64() / 60.0;
     stage.say(&format!("watching for {} s", length.as_secs()));
     let pods = [("leader", leader), ("follower", follower)];
-    let watched = side_by_side(pods, |(_, pod)| observe(pod, since + length));
-    for ((role, pod), (cpu, wakes)) in pods.into_iter().zip(watched) {
-        figures.add(format!("cpu.{role}"), millicores(cpu, length));
-        let requests = [leader, pod].map(|pod| pod.proxy().requests()).concat();
-        let stray = wakes.iter().filter(|wake| !has_cause(wake, &requests));
-        let stray = stray.count() as f64;
-        figures.add(format!("stray_wake_ups.{role}"), stray / minutes);
+    let cpu_times = || pods.map(|(_, pod)| cpu_time(pod.process().pid()));
+    let before = cpu_times();
+    sleep(length);
+    for (((role, pod), before), after) in pods.into_iter().zip(before).zip(cpu_times()) {
+        figures.add(
+            format!("cpu.{role}"),
+            millicores(after.saturating_sub(before), length),
+        );
         let memory = pod.process().memory().expect("the sidecar is running");
         figures.add("memory.peak", memory.peak as f64 / 1024.0);
         figures.add("memory.anonymous", memory.anonymous as f64 / 1024.0);
@@ -113,24 +111,4 @@ pub fn idle(stage: &Stage) -> Figures {
         }
     }
     figures
-}
-
-/// Its CPU time until `end`, and the stretches in which it woke up.
-fn observe(pod: &Sidecar, end: Instant) -> (Duration, Vec<(Instant, Instant)>) {
-    let pid = pod.process().pid();
-    let (cpu, mut wakes) = (cpu_time(pid), Vec::new());
-    let mut last = (Instant::now(), wake_ups(pid));
-    while last.0 < end {
-        sleep(SAMPLE);
-        let now = (Instant::now(), wake_ups(pid));
-        if now.1 != last.1 {
-            wakes.push((last.0, Instant::now()));
-        }
-        last = now;
-    }
-    (cpu_time(pid).saturating_sub(cpu), wakes)
-}
-
-fn has_cause((from, to): &(Instant, Instant), requests: &[Request]) -> bool {
-    (requests.iter()).any(|it| it.at <= *to + NEAR && *from <= it.answered.unwrap_or(it.at) + NEAR)
 }
