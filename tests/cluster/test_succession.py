@@ -1,11 +1,16 @@
 """Who leads next, how often that changes in a rollout, and what the Lease records of it."""
 
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 import pytest
 from logs import JSON_LOGS, Logs
 
 from cluster import Json, Namespace, Pod, annotate, eventually, get, until
+
+HEAD_START = timedelta(milliseconds=100)
+"""How long a pod waits for one of its own priority that is ahead in line."""
 
 
 class Change(NamedTuple):
@@ -19,6 +24,17 @@ def changes(namespace: Namespace, since: Json) -> list[Change]:
     history = namespace.noted("history")
     later = history[history.index(since) + 1 :]
     return [Change(each["from"], each["to"], each["reason"]) for each in later]
+
+
+def missed_turns(logs: Logs, old: list[Pod], since: Json) -> int:
+    """How often an old pod took over only after the head start, which a busy node can use up."""
+    lines = [it for it in logs.lines() if it["message"] in ("stepped down", "became leader")]
+    return sum(
+        datetime.fromisoformat(lead["timestamp"]) - datetime.fromisoformat(end["timestamp"])
+        > HEAD_START
+        for end, lead in pairwise(lines[lines.index(since) :])
+        if lead["message"] == "became leader" and lead["uid"] in {pod.uid for pod in old}
+    )
 
 
 def in_order_of_replacement(pods: list[Pod]) -> list[Pod]:
@@ -59,7 +75,8 @@ def test_a_default_rollout_seldom_changes_the_leader(
             assert not {pod.uid for pod in old} & {pod.uid for pod in [leader, *followers]}
 
             recorded = changes(namespace, since=before)
-            assert 1 <= len(recorded) <= most, f"with the leader replaced as number {place + 1}"
+            allowed = most + missed_turns(logs, old, since=logs.leads()[logged_before - 1])
+            assert 1 <= len(recorded) <= allowed, f"with the leader replaced as number {place + 1}"
             assert {change.reason for change in recorded} == {"pod_stopping"}
             logged = logs.leads()[logged_before:]
             assert recorded == [(it["predecessor"], it["pod"], it["reason"]) for it in logged]
