@@ -202,17 +202,19 @@ impl Election {
             self.state.end_tenure();
         }
         let period = self.timings.retry_period;
-        let (token, renew_after) = match self.state.tenure() {
-            Some(tenure) => (tenure.token, period),
-            // Pods that start together must not renew together for ever.
-            None => (lease.version, period.mul_f64(self.random.f64())),
+        // Pods that start together must not renew together for ever. So the first renewal comes at
+        // random, and one that was early, as for the roster, does not move the next.
+        let (token, renew_at) = match self.state.tenure() {
+            Some(tenure) if sent < tenure.renew_at => (tenure.token, tenure.renew_at),
+            Some(tenure) => (tenure.token, sent + period),
+            None => (lease.version, sent + period.mul_f64(self.random.f64())),
         };
         let promised = self.state.tenure().map(|tenure| tenure.claim_until);
         let claim_until = (sent + self.timings.renew_deadline).max(promised.unwrap_or(sent));
         self.state.confirm(Tenure {
             token,
             claim_until,
-            renew_at: sent + renew_after,
+            renew_at,
             spec: lease.spec.clone(),
         });
         self.led_until = claim_until;

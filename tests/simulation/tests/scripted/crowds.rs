@@ -90,3 +90,17 @@ fn after_a_late_answer_a_follower_lets_holders_go_first() {
         check(world, world.sent(C).len() == 3, "it watches and checks");
     });
 }
+
+/// Or the holders of pods that start together would all renew together from then on.
+#[test]
+fn a_pod_that_joins_does_not_shift_the_renewals() {
+    script(|world| {
+        until_next_renewal(world);
+        let before = world.time;
+        world.act(C, Act::Start);
+        world.run_for(secs(7.0));
+        until_next_renewal(world);
+        let shift = (world.time - before).abs_diff(secs(8.0));
+        check(world, shift < secs(0.1), "it keeps its place in the period");
+    });
+}

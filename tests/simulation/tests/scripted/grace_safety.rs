@@ -20,8 +20,10 @@ fn commit_unseen(world: &mut World) {
 fn read_and_lose_touch(world: &mut World) {
     world.set_health(Health::WritesFail);
     heal(world, &[A]);
-    world.run_for(secs(10.0));
+    world.run_for(secs(9.99));
     cut_off(world, &[A]);
+    // A write that is on its way must fail too.
+    world.run_for(secs(0.01));
     world.set_health(Health::Well);
 }
 

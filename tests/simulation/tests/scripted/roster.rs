@@ -54,7 +54,7 @@ fn pods_that_come_and_go_together_all_get_their_turn() {
 }
 
 #[test]
-fn a_priority_that_flaps_costs_two_writes_a_second_at_most() {
+fn a_priority_that_flaps_adds_two_writes_a_second_at_most() {
     among(&[usual(); 2], 2, |world| {
         let requests = |world: &World| world.sent(A).len() + world.sent(B).len();
         let before = requests(world);
@@ -62,9 +62,10 @@ fn a_priority_that_flaps_costs_two_writes_a_second_at_most() {
             world.act(B, Act::Priority(Some(priority)));
             keeps_the_lead(world, 0.1);
         }
+        let renewals = 30;
         check(
             world,
-            requests(world) - before <= 122,
+            requests(world) - before <= renewals + 122,
             "it is listed once a second",
         );
     });
