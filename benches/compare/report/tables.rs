@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::time;
 use crate::elector::Kind;
-use crate::figures::Figures;
+use crate::figures::{Figures, quantile};
 
 /// leasehold's result, what it is compared with, and whether it meets the target.
 type Cells = Option<(String, String, bool)>;
@@ -32,7 +32,12 @@ const TARGETS: &[Row] = &[
     ("The same, with 20 candidates", "1.2 × one write", |it| {
         near_the_floor(it, "handover.20", 1.2)
     }),
-    ("The same, against client-go", "100 × faster", |it| {
+    (
+        "The same, with 18 of them paused",
+        "1.2 × one write",
+        |it| near_the_floor(it, "handover.20.apart", 1.2),
+    ),
+    ("A handover, against client-go", "100 × faster", |it| {
         let lead = it.median("handover.client-go")? / it.median("handover.leasehold")?;
         let theirs = client_go(spread(it, "handover.client-go"));
         Some((format!("{lead:.0} × faster"), theirs, lead >= 100.0))
@@ -178,8 +183,10 @@ fn near_the_floor(figures: &Figures, name: &str, most: f64) -> Cells {
 
 fn beside_haproxy(figures: &Figures, load: &str, least: f64) -> Cells {
     let ratio = |path| {
-        let rate = |who| figures.median(&format!("proxy.{path}.{who}.{load}"));
-        Some(rate("leasehold")? / rate("haproxy")?)
+        let rates = |who| figures.samples(&format!("proxy.{path}.{who}.{load}"));
+        let rounds = rates("leasehold")?.iter().zip(rates("haproxy")?);
+        let ratios = Vec::from_iter(rounds.map(|(ours, theirs)| ours / theirs));
+        Some(quantile(&ratios, 0.5))
     };
     let (direct, hop) = (ratio("direct")?, ratio("hop")?);
     let result = format!("{direct:.2} ×, and {hop:.2} × over a hop");

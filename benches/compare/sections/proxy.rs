@@ -65,7 +65,8 @@ pub fn beside_haproxy(stage: &Stage) -> Figures {
     });
     drop(idle);
 
-    let (rounds, seconds) = stage.pick((5, 4), (3, 2));
+    // Short turns, as the speed of a shared machine drifts by more than the difference.
+    let (rounds, seconds) = stage.pick((20, 1), (3, 1));
     for round in 1..=rounds {
         stage.say(&format!("round {round} of {rounds}"));
         for (load, file, flags) in LOADS {

@@ -20,19 +20,30 @@ const FLOOR_LEASE_SECONDS: u64 = 3;
 pub fn handover(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
     let trials = stage.pick(50, 5);
-    for (count, name) in [(2, "handover.leasehold"), (20, "handover.20")] {
+    for (count, pauses_bystanders, name) in [
+        (2, false, "handover.leasehold"),
+        (20, false, "handover.20"),
+        (20, true, "handover.20.apart"),
+    ] {
         stage.say(&format!("{trials} handovers among {count} candidates"));
         figures.add_all(format!("{name}.floor"), floor(stage, trials));
         let rig = stage.rig();
         let pods = candidates(&rig, count);
+        // The last two to join are first in line, and take turns. On nodes of their own, the
+        // others would take no CPU from them or from the API server.
+        let bystanders = &pods[..if pauses_bystanders { count - 2 } else { 0 }];
         let watch = LeaseWatch::of(&rig);
         let mut last = watch.next();
         for _ in 0..trials {
-            sleep(REST);
-            let leader = pods.iter().find(|pod| pod.identity() == last.holder);
-            let leader = leader.expect("one of ours leads").api();
+            sleep(REST / 2);
+            let leads = |pod: &&Sidecar| pod.identity() == last.holder;
+            let leader = pods.iter().find(leads).expect("one of ours leads").api();
+            let paused = Vec::from_iter(bystanders.iter().filter(|pod| !leads(pod)));
+            paused.iter().for_each(|pod| pod.signal(Signal::STOP));
+            sleep(REST / 2);
             leader.call("POST", "/step-down?for=300ms").ok();
             let (gap, first) = watch.handover(last);
+            paused.iter().for_each(|pod| pod.signal(Signal::CONT));
             figures.add(name, ms(gap));
             last = first;
         }
