@@ -85,8 +85,13 @@ impl Crowd {
         getpgid(last).expect("it is running")
     }
 
-    fn holders(&self) -> Vec<String> {
+    pub fn holders(&self) -> Vec<String> {
         self.rigs.iter().map(Rig::holder).collect()
+    }
+
+    pub fn changes_since(&self, holders: &[String]) -> usize {
+        let pairs = holders.iter().zip(self.holders());
+        pairs.filter(|(old, new)| *old != new).count()
     }
 }
 
@@ -123,10 +128,6 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             let count = crowd.pods.len() as f64;
             let metrics = Vec::from_iter(crowd.pods.iter().map(Sidecar::metrics));
             let sum = |name, labels: &[_]| metrics.iter().map(|it| it.sum(name, labels)).sum();
-            let moved = holders
-                .iter()
-                .zip(crowd.holders())
-                .filter(|(old, new)| *old != new);
             let found = [
                 ("sidecars", count),
                 ("settled", took.as_secs_f64()),
@@ -134,7 +135,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
                 ("hedges", sum("leasehold_twins_total", &[])),
                 ("cpu_in_window", ms(in_window) / count),
                 ("losses", sum("leasehold_losses_total", &[])),
-                ("changes", moved.count() as f64),
+                ("changes", crowd.changes_since(&holders) as f64),
             ];
             stage.say(&format!("{found:.1?}"));
             for (name, value) in found {

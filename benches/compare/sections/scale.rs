@@ -44,6 +44,7 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
         let write = watch.next();
         holders.insert(write.namespace, write.holder);
     }
+    let first_holders = crowd.holders();
     sleep(stage.pick(secs(15), secs(3)));
 
     let cpu = || [&plane[..1], &plane[1..], &pids].map(|it| it.iter().copied().map(cpu_time).sum());
@@ -53,13 +54,15 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     let (length, cpu_after) = (since.elapsed(), cpu());
     let (writes, after) = (watch.so_far(), Totals::of(pods));
 
-    let last = writes.last().expect("the watch told of renewals");
-    assert!(last.at + secs(15) > since + length, "the watch ended early");
+    // An overloaded API server ends a watch that falls behind. Lasting changes still show.
+    let saw_all = (writes.last()).is_some_and(|last| last.at + secs(15) > since + length);
     let moved = |write: &&Write| {
         let earlier = holders.insert(write.namespace.clone(), write.holder.clone());
         earlier.as_ref() != Some(&write.holder)
     };
-    add("changes", writes.iter().filter(moved).count() as f64);
+    let seen = writes.iter().filter(moved).count();
+    let lasting = crowd.changes_since(&first_holders);
+    add("changes", seen.max(lasting) as f64);
     add("losses", after.losses);
     add("leases", leases as f64);
     add("seconds", length.as_secs_f64());
@@ -70,7 +73,9 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
         "renewal",
         renewing * 1000.0 / (after.renewals - before.renewals),
     );
-    add("bunching", bunching(&writes, since, length));
+    if saw_all {
+        add("bunching", bunching(&writes, since, length));
+    }
     for (place, name) in ["api_server", "etcd", "sidecars"].into_iter().enumerate() {
         let used = millicores(cpu_after[place].saturating_sub(cpu_before[place]), length);
         add(name, used - at_rest.get(place).unwrap_or(&0.0));
