@@ -11,7 +11,7 @@ use super::diagnosis::Diagnosis;
 use super::grace;
 use super::handle::{Handle, Order};
 use super::log::Log;
-use super::metrics::Metrics;
+use super::metrics::Counters;
 use super::requests::{Outcome, Requests};
 use super::snapshot::{Settings, Snapshot};
 use super::status_feed::History;
@@ -44,7 +44,7 @@ pub struct Driver {
     history: watch::Sender<History>,
     transitions: broadcast::Sender<(Stamp, Transition)>,
     log: Log,
-    metrics: Arc<Metrics>,
+    counters: Arc<Counters>,
 }
 
 impl Driver {
@@ -85,7 +85,7 @@ impl Driver {
             history: watch::Sender::default(),
             transitions: broadcast::Sender::new(MOST_KEPT_TRANSITIONS),
             log: Log::new(settings.lease_among_several()),
-            metrics: Arc::new(Metrics::new(&settings).map_err(io::Error::other)?),
+            counters: Arc::new(Counters::new(&settings).map_err(io::Error::other)?),
             settings,
         };
         let handle = Handle {
@@ -94,7 +94,7 @@ impl Driver {
             history: driver.history.subscribe(),
             transitions: Arc::new(driver.transitions.subscribe()),
             orders,
-            metrics: driver.metrics.clone(),
+            counters: driver.counters.clone(),
         };
         Ok((driver, handle))
     }
@@ -148,7 +148,7 @@ impl Driver {
         let stall = self.snapshots.borrow().stall(now);
         if let Some(length) = stall {
             self.diagnosis.record_stall(now, length);
-            self.metrics.stalls.inc();
+            self.counters.stalls.inc();
         }
         self.publish(now, now);
     }
@@ -165,7 +165,7 @@ impl Driver {
         let wake = step.wake.min(self.controls.end_of_serving(now));
         self.publish(now, wake);
         for request in step.send {
-            self.metrics.hedges.inc_by(request.hedge.into());
+            self.counters.hedges.inc_by(request.hedge.into());
             self.requests.send(now, request);
         }
         if let Some(asker) = &mut self.asker {
@@ -176,7 +176,7 @@ impl Driver {
 
     fn note(&mut self, outcome: Option<Outcome>) {
         if let Some(outcome) = outcome {
-            self.metrics.count_request(&outcome);
+            self.counters.count_request(&outcome);
             self.log.request(&outcome);
             self.diagnosis.record(outcome);
         }
@@ -204,7 +204,7 @@ impl Driver {
         };
         // Counted first, so that whoever sees the new state sees its count too.
         for transition in self.tracker.advance(&snapshot, now) {
-            self.metrics.count(&transition);
+            self.counters.count(&transition);
             self.log.transition(&transition);
             let _ = self.transitions.send((clock::wall(), transition));
         }

@@ -137,8 +137,8 @@ impl Elections {
 
     pub fn metrics(&self) -> String {
         let (snapshots, now) = self.snapshots();
-        let each = self.iter().zip(&snapshots);
-        let text = metrics::render(each.flat_map(|(it, seen)| it.metrics.gather(seen, now)));
+        let counters = self.iter().map(|it| &*it.counters);
+        let text = metrics::render(counters.zip(&snapshots), now);
         text.unwrap_or_else(|error| format!("# {error}\n"))
     }
 

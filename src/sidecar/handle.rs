@@ -7,7 +7,7 @@ use prometheus::core::Collector;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::controls::Controls;
-use super::metrics::{Metrics, register};
+use super::metrics::{Counters, register};
 use super::snapshot::{Settings, Snapshot};
 use super::status_feed::{History, StatusFeed};
 use super::transitions::Transition;
@@ -34,7 +34,7 @@ pub struct Handle {
     pub(super) history: watch::Receiver<History>,
     pub(super) transitions: Arc<broadcast::Receiver<(Stamp, Transition)>>,
     pub(super) orders: mpsc::Sender<Order>,
-    pub(super) metrics: Arc<Metrics>,
+    pub(super) counters: Arc<Counters>,
 }
 
 impl Handle {
@@ -74,7 +74,7 @@ impl Handle {
 
     /// For a part that is not always there.
     pub fn add_metric<C: Collector + Clone + 'static>(&self, metric: C) -> prometheus::Result<C> {
-        register(&self.metrics.registry, metric)
+        register(&self.counters.registry, metric)
     }
 
     /// Whether the driver turns. After a pause of the whole process it is overdue but well, so
@@ -180,7 +180,7 @@ mod tests {
             history: watch::channel(History::default()).1,
             transitions: Arc::new(broadcast::channel(1).1),
             orders,
-            metrics: Arc::new(Metrics::new(&settings).unwrap()),
+            counters: Arc::new(Counters::new(&settings).unwrap()),
             settings,
         };
         (handle, inbox)
