@@ -327,6 +327,9 @@ fn scale(figures: &Figures) -> String {
         ("API server, millicores", "api_server", 0, true),
         ("etcd, millicores", "etcd", 0, true),
         ("All sidecars, millicores", "sidecars", 0, true),
+        ("A bare loop: mean write, ms", "bare.renewal", 1, false),
+        ("A bare loop: API server", "bare.api_server", 0, true),
+        ("A bare loop: etcd", "bare.etcd", 0, true),
     ] {
         let value = |size: &str| figures.max(&format!("{size}.{name}"));
         let show = |it: Option<f64>| it.map_or(NOT_RUN.into(), |it| format!("{it:.decimals$}"));

@@ -16,12 +16,12 @@ const LONGEST_SETTLING: Duration = secs(120);
 /// A takeover that the crowd has caused comes a lease duration after it.
 const WINDOW: Duration = secs(17);
 const BATCH: usize = 30;
-const RETRY_PERIOD: Duration = secs(2);
+pub const RETRY_PERIOD: Duration = secs(2);
 
 /// Two candidates for each Lease.
 pub struct Crowd {
     pub pods: Vec<Sidecar>,
-    rigs: Vec<Rig>,
+    pub rigs: Vec<Rig>,
 }
 
 impl Crowd {

@@ -1,5 +1,6 @@
 //! The measurements.
 
+mod bare_loop;
 mod crowd;
 mod faults;
 mod footprint;

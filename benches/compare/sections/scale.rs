@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rig::{Sidecar, millis, secs};
+use rig::{Sidecar, Signal, millis, secs};
 
+use super::bare_loop::BareLoop;
 use super::crowd::Crowd;
 use crate::figures::{Figures, quantile};
 use crate::lease_watch::{LeaseWatch, Write};
-use crate::stage::Stage;
+use crate::stage::{Stage, ms};
 use crate::usage::{cpu_time, millicores};
 
 /// Renewals are counted in stretches of this length, to see whether they bunch.
@@ -79,6 +80,19 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     for (place, name) in ["api_server", "etcd", "sidecars"].into_iter().enumerate() {
         let used = millicores(cpu_after[place].saturating_sub(cpu_before[place]), length);
         add(name, used - at_rest.get(place).unwrap_or(&0.0));
+    }
+
+    stage.say("the same writes from a bare loop");
+    pods.iter().for_each(|pod| pod.signal(Signal::KILL));
+    drop(watch);
+    let bare = BareLoop::on(&crowd.rigs);
+    let (since, cpu_before) = (Instant::now(), plane.map(cpu_time));
+    let writes = bare.run(stage.pick(secs(60), secs(6)));
+    let mean = ms(writes.iter().sum()) / writes.len() as f64;
+    add("bare.renewal", mean);
+    for (place, name) in ["bare.api_server", "bare.etcd"].into_iter().enumerate() {
+        let used = millicores(cpu_time(plane[place]) - cpu_before[place], since.elapsed());
+        add(name, used - at_rest[place]);
     }
     figures
 }
