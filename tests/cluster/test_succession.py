@@ -46,19 +46,20 @@ def in_order_of_replacement(pods: list[Pod]) -> list[Pod]:
 
 
 @pytest.mark.parametrize(
-    ("kind", "replicas", "most_changes"),
+    ("kind", "replicas", "strategy", "most_changes"),
     [
         # For each place of the leader in the order of replacement, a rollout.
-        ("Deployment", 3, [1, 1, 1]),
-        ("StatefulSet", 3, [2, 1, 1]),
+        ("Deployment", 3, {}, [1, 1, 1]),
+        ("StatefulSet", 3, {}, [2, 1, 1]),
         # From four pods on, the first goes before any new one is there.
-        ("Deployment", 4, [2]),
+        ("Deployment", 4, {}, [2]),
+        ("Deployment", 4, {"rollingUpdate": {"maxUnavailable": 0}}, [1]),
     ],
 )
-def test_a_default_rollout_seldom_changes_the_leader(
-    namespace: Namespace, kind: str, replicas: int, most_changes: list[int]
+def test_a_rollout_seldom_changes_the_leader(
+    namespace: Namespace, kind: str, replicas: int, strategy: Json, most_changes: list[int]
 ) -> None:
-    values = {"kind": kind, "replicas": replicas, "leasehold": JSON_LOGS}
+    values = {"kind": kind, "replicas": replicas, "strategy": strategy, "leasehold": JSON_LOGS}
     with Logs(namespace) as logs:
         namespace.helm("install", values, wait=True)
         leader, followers = namespace.listed(replicas)
