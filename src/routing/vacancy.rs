@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::election::{Moment, Report};
+use crate::election::Moment;
 use crate::sidecar::{Handle, Snapshot};
 use crate::util::clock;
 
@@ -16,8 +16,11 @@ pub const SUCCESSORS_TURN: Duration = Duration::from_millis(500);
 pub async fn is_confirmed(handle: &Handle, since: Moment) -> bool {
     let (asked, turn) = (clock::now(), handle.settings.timings.two_periods());
     let goes_on = |snapshot: &Snapshot| snapshot.vacancy() == Some(since);
-    let has_had_its_turn =
-        |report: &Report| report.answered > asked.max(report.recovered.unwrap_or(asked)) + turn;
-    let known = handle.wait_for(|it| !goes_on(it) || has_had_its_turn(&it.report));
-    known.await.is_ok() && goes_on(&handle.snapshot())
+    let outlasts_turn_from = async |start: Moment| {
+        let known = handle.wait_for(|it| !goes_on(it) || it.report.answered > start + turn);
+        known.await.is_ok() && goes_on(&handle.snapshot())
+    };
+    // One more turn at most, as each answer of a server that stays slow counts as a recovery.
+    let recovered = || handle.snapshot().report.recovered.unwrap_or(asked);
+    outlasts_turn_from(asked).await && outlasts_turn_from(recovered()).await
 }

@@ -309,6 +309,17 @@ fn a_follower_withdraws_a_dead_leader_that_nobody_replaces() {
 }
 
 #[test]
+fn a_follower_whose_every_answer_is_late_withdraws_a_dead_leader_too() {
+    let rig = with_service(quick_rig());
+    let (a, b) = pair(&rig);
+    step_down(&b);
+    // Over half a retry period.
+    (b.proxy()).always(Request::is_for_lease, Fault::Late(secs(SHORT_LEASE) / 8));
+    a.kill();
+    wait_for_address(&rig, "");
+}
+
+#[test]
 fn a_follower_withdraws_a_leader_that_died_just_after_its_release() {
     let rig = with_service(rig());
     let (a, b) = pair(&rig);

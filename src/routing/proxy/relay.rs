@@ -136,11 +136,14 @@ impl<'a> Flow<'a> {
                 Ok((0, _)) => return Ok(Progress::Finished),
                 found => found?.0,
             };
-            let sent = self.write(&buffer[..found])?;
+            let sent = self.write(&buffer[..found]);
             if !self.is_bulk {
-                self.unsent = buffer[sent..found].to_vec();
-            } else if sent > 0 && recv(self.source, &mut buffer[..sent], WITHOUT_COPYING)?.0 != sent
-            {
+                // After an error too, or the last words would follow a gap.
+                self.unsent = buffer[sent.unwrap_or(0)..found].to_vec();
+            }
+            let sent = sent?;
+            let is_peeked = self.is_bulk && sent > 0;
+            if is_peeked && recv(self.source, &mut buffer[..sent], WITHOUT_COPYING)?.0 != sent {
                 return Err(Errno::IO);
             }
             self.is_bulk = found >= SHORT;
@@ -205,6 +208,24 @@ mod tests {
 
         tokio::try_join!(flow.carry(), server.read_to_end(&mut heard)).unwrap();
         assert!(heard == [written, b"end".into()].concat());
+    }
+
+    #[tokio::test]
+    async fn last_words_leave_no_gap_after_a_write_that_failed() {
+        let ((mut client, source), (sink, mut server)) = tokio::join!(connection(), connection());
+        let (is_open, mut heard) = (AtomicBool::new(false), [0; 3]);
+        let may_pass = || is_open.swap(true, Relaxed);
+        let mut flow = Flow::new(&source, &sink, &may_pass);
+        client.write_all(b"one").await.unwrap();
+        source.peek(&mut [0]).await.unwrap();
+        assert!(flow.pass().is_err());
+        client.write_all(b"two").await.unwrap();
+        source.peek(&mut [0]).await.unwrap();
+
+        flow.pass_last_words();
+
+        server.read_exact(&mut heard).await.unwrap();
+        assert_eq!(&heard, b"one");
     }
 
     #[tokio::test]
