@@ -38,7 +38,7 @@ impl Election {
         let (seen, from, to) = (now, known, version.unwrap_or(known));
         // A current answer cannot be older than what we knew, unless etcd was restored.
         let rewind = (version.is_some() && !newer).then_some(Rewind { seen, from, to });
-        self.watch.missed_news(now, silence);
+        self.watch.missed_news(now, silence, self.pace.is_slow());
         self.learn(now, lease, to, rewind);
         self.review_the_watch();
     }
@@ -218,7 +218,7 @@ impl Election {
             spec: lease.spec.clone(),
         });
         self.led_until = claim_until;
-        self.pace.timed(now, sent);
+        self.pace.raise_latency(now, sent);
         self.time_invitations(now, sent);
         self.restart_rounds(sent, lease);
         self.permission.write_passed();

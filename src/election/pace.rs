@@ -188,19 +188,15 @@ impl Pace {
         }
     }
 
-    pub fn timed(&mut self, now: Moment, sent: Moment) {
-        self.latency /= 2;
-        if now.since(sent) >= self.latency {
-            self.latency = now.since(sent);
-            self.latency_measured = now;
+    pub fn raise_latency(&mut self, now: Moment, began: Moment) {
+        if now.since(began) >= self.latency {
+            (self.latency, self.latency_measured) = (now.since(began), now);
         }
     }
 
     /// A slow one tells of the server's load as a late answer does, and sooner.
     pub fn handshake_ended(&mut self, now: Moment, began: Moment, role: Role) {
-        if now.since(began) > self.latency {
-            (self.latency, self.latency_measured) = (now.since(began), now);
-        }
+        self.raise_latency(now, began);
         let (patience, wait_to_probe) = (self.patience(role), self.wait_to_probe());
         if let Attempt::Unanswered(next) = &mut self.last {
             *next = (now + patience).max(*next);
@@ -210,9 +206,13 @@ impl Pace {
         }
     }
 
+    pub fn is_slow(&self) -> bool {
+        self.latency > self.timings.beat() / 4
+    }
+
     /// After a late answer, what no claim depends on waits until then, so that holders go first.
     pub fn calm_at(&self) -> Moment {
-        match self.latency > self.timings.beat() / 4 {
+        match self.is_slow() {
             true => self.latency_measured + self.usual_wait().min(self.timings.renew_deadline / 2),
             false => Moment::AT_ONCE,
         }
@@ -228,7 +228,8 @@ impl Pace {
     pub fn answered(&mut self, now: Moment, sent: Moment) {
         self.last_answer = now;
         self.failing = false;
-        self.timed(now, sent);
+        self.latency /= 2;
+        self.raise_latency(now, sent);
     }
 
     pub fn failed(&mut self, now: Moment, retry_after: Option<Duration>) {

@@ -24,7 +24,7 @@ pub struct Report {
     pub overdue_since: Option<Moment>,
     /// When a request about the Lease was last answered.
     pub answered: Moment,
-    /// When requests last worked again after failing, on the present record.
+    /// When requests last worked again after failing or being slow, on the present record.
     pub recovered: Option<Moment>,
     /// The wait that a silent holder's record asks for, if that is beyond reason.
     pub blocked_for: Option<Duration>,

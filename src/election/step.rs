@@ -118,7 +118,9 @@ impl Election {
                 plan.at.max(paced).max(self.proof_awaited_until(plan.need))
             }
             Timer::Probe => {
-                (self.pace.next_probe()).max(self.handshake_awaited_until(self.pace.probe_period()))
+                // Longer than a hedge waits, whose own handshake then puts the probe off again.
+                let handshake = self.handshake_awaited_until(self.pace.probe_period() * 2);
+                (self.pace.next_probe().max(handshake)).max(self.proof_unprobed_until(plan.need))
             }
             Timer::DropRequest => self.in_flight.next_deadline(),
             Timer::OpenWatch if self.view.is_none() || self.pace.is_failing() => Moment::NEVER,
@@ -154,9 +156,20 @@ impl Election {
 
     /// News would otherwise bring a new dry run at once, beside one that a slow server still has.
     fn proof_awaited_until(&self, need: Need) -> Moment {
-        let is_proof = need == Need::DryRun && !self.permission.is_proven();
-        let sent = self.in_flight.newest_attempt().filter(|_| is_proof);
-        sent.map_or(Moment::AT_ONCE, |at| at + self.pace.usual_wait())
+        let sent = self.in_flight.newest_attempt();
+        (sent.filter(|_| self.is_proof(need)))
+            .map_or(Moment::AT_ONCE, |at| at + self.pace.usual_wait())
+    }
+
+    /// A read has just been answered, so a slow dry run is no news of an outage.
+    fn proof_unprobed_until(&self, need: Need) -> Moment {
+        let is_only_slow = self.is_proof(need) && !self.pace.is_failing();
+        let since = self.pace.overdue_since().filter(|_| is_only_slow);
+        since.map_or(Moment::AT_ONCE, |at| at + self.pace.probe_period())
+    }
+
+    fn is_proof(&self, need: Need) -> bool {
+        need == Need::DryRun && !self.permission.is_proven()
     }
 
     fn patience_with_handshakes(&self) -> Duration {

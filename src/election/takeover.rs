@@ -6,7 +6,7 @@ use super::{Moment, Timings};
 #[derive(Debug, Default)]
 pub struct TakeoverCheck {
     dry_run_passed: Option<Moment>,
-    /// When requests last worked again after failing.
+    /// When requests last worked again after failing or being slow.
     recovered: Option<Moment>,
     /// The end of the holder's one chance to get back first.
     head_start: Option<Moment>,

@@ -23,6 +23,8 @@ pub struct Watch {
     /// What it last brought while distrusted.
     latest_event: Option<Lease>,
     last_end: WatchEnd,
+    /// Since the last event.
+    replacements: u32,
     not_before: Moment,
     /// Refused twice in a row. Once may be a server that has not loaded its Roles yet.
     forbidden: bool,
@@ -36,6 +38,7 @@ impl Watch {
             latest_event: None,
             stream: Stream::Closed,
             last_end: WatchEnd::Finished,
+            replacements: 0,
             not_before: Moment::AT_ONCE,
             forbidden: false,
         }
@@ -82,6 +85,7 @@ impl Watch {
             && *id == from
         {
             *heard = now;
+            self.replacements = 0;
             self.last_end = WatchEnd::Finished;
             self.latest_event = lease.filter(|_| self.distrusted).cloned();
         }
@@ -99,11 +103,13 @@ impl Watch {
     }
 
     /// An answer brought news first. That is an innocent race unless the watch has been silent.
-    pub fn missed_news(&mut self, now: Moment, mut silence: Duration) {
-        if self.distrusted {
-            // It is likely the cache that is silent, and a new watch would only replay it.
-            silence = silence.max(self.beat * 30);
-        }
+    /// Where that is likely the server's doing, a new watch would only cost it a handshake.
+    pub fn missed_news(&mut self, now: Moment, usual: Duration, server_is_slow: bool) {
+        let longest = usual.max(self.beat * 30);
+        let silence = match self.distrusted || server_is_slow {
+            true => longest,
+            false => longest.min(usual * (1 << self.replacements.min(4))),
+        };
         if matches!(self.stream, Stream::Open(_, heard) if now.since(heard) >= silence) {
             self.replace();
         }
@@ -126,6 +132,7 @@ impl Watch {
         if let Stream::Open(id, _) = self.stream {
             self.stream = Stream::Dead(id);
             self.last_end = WatchEnd::Broken;
+            self.replacements = self.replacements.saturating_add(1);
         }
     }
 }

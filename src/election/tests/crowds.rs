@@ -93,3 +93,55 @@ fn news_brings_no_second_dry_run_beside_one_that_is_not_yet_late() {
     script.wait(0.02);
     assert!(matches!(script.sent().call, Call::DryRun(_)));
 }
+
+#[test]
+fn a_first_dry_run_that_is_only_slow_gets_no_probe_for_three_beats() {
+    let mut script = checking_that_it_may_write();
+    let probed = |script: &Script| script.outbox.iter().any(|it| matches!(it.call, Call::Read));
+    script.wait(5.9);
+    assert!(!probed(&script));
+    script.wait(0.2);
+    assert!(probed(&script));
+}
+
+#[test]
+fn no_probe_leaves_with_the_hedge_of_a_slow_handshake() {
+    let mut script = Script::starting();
+    let read = script.sent();
+    script.tell(Input::HandshakeBegan(read.id));
+    script.wait(6.1);
+    assert_eq!((script.outbox.len(), script.pings), (1, 0));
+}
+
+#[test]
+fn one_quick_renewal_halves_the_latency_once() {
+    let mut script = leading_after_an_answer_in(2.0);
+    let quick = script.next();
+    script.commit(&quick, 13);
+    assert_eq!(script.election.pace.usual_wait(), secs(2.0));
+}
+
+/// The watch is silent, and each read brings news. Gives how many watches replaced it.
+fn new_watches_in_a_minute(answers_take: f64) -> usize {
+    let mut script = Script::following();
+    let (end, mut version) = (script.now + secs(55.0), 5);
+    while script.now < end {
+        let read = script.next();
+        script.wait(answers_take);
+        script.outbox.clear();
+        version += 1;
+        script.answer(&read, Answer::Found(held_by("b_1", version)));
+    }
+    script.watches.len() - 1
+}
+
+#[test]
+fn a_watch_that_stays_silent_is_replaced_ever_more_seldom() {
+    // After 3.75 s, and then 7.5 s, 15 s and 30 s more.
+    assert!((3..=4).contains(&new_watches_in_a_minute(0.01)));
+}
+
+#[test]
+fn a_slow_servers_silent_watch_is_left_alone() {
+    assert_eq!(new_watches_in_a_minute(0.6), 0);
+}

@@ -20,6 +20,7 @@ struct Script {
     /// Sent and not yet looked at, watches and pings aside.
     outbox: VecDeque<Request>,
     watches: Vec<Request>,
+    pings: usize,
     cancelled: Vec<RequestId>,
 }
 
@@ -80,6 +81,7 @@ impl Script {
             wall: 1_000_000,
             outbox,
             watches,
+            pings: 0,
             cancelled,
         };
         script.advance();
@@ -118,7 +120,7 @@ impl Script {
         for request in step.send {
             match request.call {
                 Call::Watch(_) => self.watches.push(request),
-                Call::Ping => {}
+                Call::Ping => self.pings += 1,
                 _ => self.outbox.push_back(request),
             }
         }
