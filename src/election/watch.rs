@@ -108,7 +108,7 @@ impl Watch {
         let longest = usual.max(self.beat * 30);
         let silence = match self.distrusted || server_is_slow {
             true => longest,
-            false => longest.min(usual * (1 << self.replacements.min(4))),
+            false => longest.min(usual * (1 << self.replacements.min(2))),
         };
         if matches!(self.stream, Stream::Open(_, heard) if now.since(heard) >= silence) {
             self.replace();

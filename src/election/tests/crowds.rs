@@ -98,7 +98,7 @@ fn news_brings_no_second_dry_run_beside_one_that_is_not_yet_late() {
 fn a_first_dry_run_that_is_only_slow_gets_no_probe_for_three_beats() {
     let mut script = checking_that_it_may_write();
     let probed = |script: &Script| script.outbox.iter().any(|it| matches!(it.call, Call::Read));
-    script.wait(5.9);
+    script.wait(5.8);
     assert!(!probed(&script));
     script.wait(0.2);
     assert!(probed(&script));
@@ -136,8 +136,8 @@ fn new_watches_in_a_minute(answers_take: f64) -> usize {
 }
 
 #[test]
-fn a_watch_that_stays_silent_is_replaced_ever_more_seldom() {
-    // After 3.75 s, and then 7.5 s, 15 s and 30 s more.
+fn a_watch_that_stays_silent_is_replaced_less_often() {
+    // After 3.75 s, then 7.5 s more, and then every 15 s.
     assert!((3..=4).contains(&new_watches_in_a_minute(0.01)));
 }
 
