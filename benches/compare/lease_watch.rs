@@ -17,16 +17,20 @@ pub struct Write {
 impl LeaseWatch {
     /// The first write that it tells of is the Lease as it stands.
     pub fn of(rig: &Rig) -> Self {
-        Self::open(rig.admin(), &format!("namespaces/{}/", rig.namespace()))
+        Self::by(rig.admin(), rig)
+    }
+
+    pub fn by(client: &Client, rig: &Rig) -> Self {
+        Self::open(client, &format!("namespaces/{}/", rig.namespace()))
     }
 
     pub fn of_all(admin: &Client) -> Self {
         Self::open(admin, "")
     }
 
-    fn open(admin: &Client, scope: &str) -> Self {
+    fn open(client: &Client, scope: &str) -> Self {
         let query = format!("watch=true&resourceVersion=0&fieldSelector=metadata.name%3D{LEASE}");
-        let stream = admin.stream(&format!(
+        let stream = client.stream(&format!(
             "/apis/coordination.k8s.io/v1/{scope}leases?{query}"
         ));
         assert_eq!(stream.status, 200, "the watch was refused");

@@ -17,3 +17,26 @@ pub fn cpu_time(pid: u32) -> Duration {
 pub fn millicores(used: Duration, during: Duration) -> f64 {
     used.div_duration_f64(during) * 1000.0
 }
+
+/// The whole machine's clock ticks so far.
+pub struct Ticks {
+    all: f64,
+    idle: f64,
+}
+
+impl Ticks {
+    pub fn now() -> Self {
+        let stat = fs::read_to_string("/proc/stat").expect("this is Linux");
+        let fields = stat.split_whitespace().skip(1).take(8);
+        let ticks = Vec::from_iter(fields.map(|it| it.parse().expect("a count")));
+        Self {
+            all: ticks.iter().sum(),
+            idle: ticks[3] + ticks[4],
+        }
+    }
+
+    pub fn percent_busy_since(&self) -> f64 {
+        let now = Self::now();
+        100.0 - 100.0 * (now.idle - self.idle) / (now.all - self.all)
+    }
+}

@@ -291,8 +291,12 @@ fn crowd(figures: &Figures) -> String {
         ("Seconds until all have settled", "settled", 1),
         ("API server CPU until then, ms for each", "cpu", 1),
         ("The same over the first 17 s", "cpu_in_window", 1),
+        ("A sidecar's own CPU until settled, ms", "own_cpu", 1),
+        ("The machine's CPU in use until settled, %", "busy", 0),
         ("Hedges", "hedges", 0),
         ("Claims that lapsed", "losses", 0),
+        ("A bare loop: seconds", "bare.settled", 1),
+        ("A bare loop: API server CPU, ms for each", "bare.cpu", 1),
     ] {
         let cells = ["small", "large"].map(|size| {
             let value = figures.median(&format!("crowd.{size}.{name}"));

@@ -1,43 +1,108 @@
-//! The renewals of many elections, with no elector: what the machine can carry at best.
+//! The requests of many elections, with no elector: what the machine can carry at best.
 
-use std::thread::sleep;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use rig::{Client, Rig, election_rule};
+use rig::{Client, LEASE, Rig, Value, election_rule, millis};
 
 use super::crowd::RETRY_PERIOD;
+use crate::lease_watch::LeaseWatch;
 use crate::stage::{side_by_side, sleep_up_to};
 
-/// One writer for each Lease, under a service account like a sidecar's.
-pub struct BareLoop<'a>(Vec<(&'a Rig, Client)>);
+/// A holder and a follower for each Lease, under a service account like a sidecar's.
+pub struct BareLoop<'a>(Vec<(&'a Rig, [Client; 2])>);
 
 impl<'a> BareLoop<'a> {
     /// The sidecars must have gone.
     pub fn on(rigs: &'a [Rig]) -> Self {
-        let writer = |rig: &'a Rig| {
-            let account = rig.account(&[election_rule(rig::LEASE)]);
-            (rig, rig.admin().with_token(&account.token()))
+        let pair = |rig: &'a Rig| {
+            let account = rig.account(&[election_rule(LEASE)]);
+            (
+                rig,
+                [(); 2].map(|()| rig.admin().with_token(&account.token())),
+            )
         };
-        Self(rigs.iter().map(writer).collect())
+        Self(rigs.iter().map(pair).collect())
     }
 
-    /// How long each write took.
-    pub fn run(&self, length: Duration) -> Vec<Duration> {
+    /// How long each renewal took.
+    pub fn renew_for(&self, length: Duration) -> Vec<Duration> {
         let end = Instant::now() + length;
-        let each = side_by_side(&self.0, |(rig, client)| {
+        let each = side_by_side(&self.0, |(rig, clients)| {
             sleep_up_to(RETRY_PERIOD);
-            let (path, mut lease, mut times) = (rig.lease_path(rig::LEASE), rig.lease(), vec![]);
-            while Instant::now() < end {
-                // The API server stores nothing for a write that changes nothing.
-                let stamp = format!("2000-01-01T00:00:00.{:06}Z", times.len());
-                lease["spec"]["renewTime"] = stamp.into();
-                let sent = Instant::now();
-                lease = client.put(&path, &lease).ok();
-                times.push(sent.elapsed());
-                sleep((sent + RETRY_PERIOD).min(end) - Instant::now());
-            }
-            times
+            let _watches = clients.each_ref().map(|it| LeaseWatch::by(it, rig));
+            renew_while(rig, &clients[0], rig.lease(), || Instant::now() < end)
         });
         each.concat()
     }
+
+    /// Each connects, reads, writes once (a follower as a dry run) and watches, and holders renew
+    /// until all have. Gives `meter`'s readings before and after.
+    pub fn start_at_once<T>(&self, meter: impl Fn() -> T) -> [T; 2] {
+        let count = self.0.len() * 2;
+        let (gate, starting) = (Barrier::new(count + 1), AtomicUsize::new(count));
+        let start = |rig: &Rig, client: Client, holds: bool| {
+            let path = rig.lease_path(LEASE);
+            gate.wait();
+            let lease = client.get(&path).ok();
+            let stored = holds.then(|| renew(rig, &client, lease.clone()));
+            if !holds {
+                client.put(&format!("{path}?dryRun=All"), &lease);
+            }
+            let due = Instant::now() + RETRY_PERIOD;
+            let _watch = LeaseWatch::by(&client, rig);
+            let _ = starting.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
+            sleep(due - Instant::now());
+            if let Some(lease) = stored {
+                renew_while(rig, &client, lease, || starting.load(Relaxed) > 0);
+            }
+            while starting.load(Relaxed) > 0 {
+                sleep(RETRY_PERIOD);
+            }
+        };
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for (rig, clients) in &self.0 {
+                for (client, holds) in clients.iter().zip([true, false]) {
+                    let client = client.with_own_connections();
+                    threads.push(scope.spawn(move || start(rig, client, holds)));
+                }
+            }
+            let before = meter();
+            gate.wait();
+            while starting.load(Relaxed) > 0 {
+                if threads.iter().any(|it| it.is_finished()) {
+                    // It has failed, which the scope tells once the others have ended.
+                    starting.store(0, Relaxed);
+                }
+                sleep(millis(20));
+            }
+            [before, meter()]
+        })
+    }
+}
+
+fn renew_while(
+    rig: &Rig,
+    client: &Client,
+    mut lease: Value,
+    goes_on: impl Fn() -> bool,
+) -> Vec<Duration> {
+    let mut times = Vec::new();
+    while goes_on() {
+        let sent = Instant::now();
+        lease = renew(rig, client, lease);
+        times.push(sent.elapsed());
+        sleep(RETRY_PERIOD.saturating_sub(sent.elapsed()));
+    }
+    times
+}
+
+fn renew(rig: &Rig, client: &Client, mut lease: Value) -> Value {
+    // The API server stores nothing for a write that changes nothing.
+    let stamp = format!("2000-01-01T00:00:00.{:06}Z", fastrand::u32(..1_000_000));
+    lease["spec"]["renewTime"] = stamp.into();
+    client.put(&rig.lease_path(LEASE), &lease).ok()
 }

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use rig::{Rig, Sidecar, Signal, millis, secs, wait};
 use rustix::process::{Pid, getpgid, kill_process_group};
 
+use super::bare_loop::BareLoop;
 use crate::figures::Figures;
 use crate::stage::{Stage, ms};
-use crate::usage::cpu_time;
+use crate::usage::{Ticks, cpu_time};
 
 const LONGEST_SETTLING: Duration = secs(120);
 /// A takeover that the crowd has caused comes a lease duration after it.
@@ -118,10 +119,13 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             let holders = crowd.holders();
             stage.say("killing every sidecar, and starting them all at once");
             let group = crowd.restart_stopped(stage);
-            let (started, before) = (Instant::now(), cpu_time(api_server));
+            let (started, before, ticks) = (Instant::now(), cpu_time(api_server), Ticks::now());
             kill_process_group(group, Signal::CONT).expect("signal our own children");
             crowd.settle(started);
             let (took, cpu) = (started.elapsed(), cpu_time(api_server) - before);
+            let busy = ticks.percent_busy_since();
+            let own = crowd.pods.iter().map(|pod| cpu_time(pod.process().pid()));
+            let own: Duration = own.sum();
 
             sleep(WINDOW.saturating_sub(took));
             let in_window = cpu_time(api_server) - before;
@@ -132,6 +136,8 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
                 ("sidecars", count),
                 ("settled", took.as_secs_f64()),
                 ("cpu", ms(cpu) / count),
+                ("own_cpu", ms(own) / count),
+                ("busy", busy),
                 ("hedges", sum("leasehold_twins_total", &[])),
                 ("cpu_in_window", ms(in_window) / count),
                 ("losses", sum("leasehold_losses_total", &[])),
@@ -141,6 +147,17 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             for (name, value) in found {
                 figures.add(format!("crowd.{size}.{name}"), value);
             }
+        }
+
+        stage.say("the same start from a bare loop");
+        crowd.pods.iter().for_each(|pod| pod.signal(Signal::KILL));
+        let bare = BareLoop::on(&crowd.rigs);
+        for _ in 0..stage.pick(3, 1) {
+            sleep(secs(3));
+            let [from, to] = bare.start_at_once(|| (Instant::now(), cpu_time(api_server)));
+            let (took, cpu) = (to.0 - from.0, ms(to.1 - from.1) / crowd.pods.len() as f64);
+            figures.add(format!("crowd.{size}.bare.settled"), took.as_secs_f64());
+            figures.add(format!("crowd.{size}.bare.cpu"), cpu);
         }
     }
     figures

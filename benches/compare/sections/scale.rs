@@ -87,7 +87,7 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     drop(watch);
     let bare = BareLoop::on(&crowd.rigs);
     let (since, cpu_before) = (Instant::now(), plane.map(cpu_time));
-    let writes = bare.run(stage.pick(secs(60), secs(6)));
+    let writes = bare.renew_for(stage.pick(secs(60), secs(6)));
     let mean = ms(writes.iter().sum()) / writes.len() as f64;
     add("bare.renewal", mean);
     for (place, name) in ["bare.api_server", "bare.etcd"].into_iter().enumerate() {

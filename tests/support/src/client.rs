@@ -76,6 +76,13 @@ impl Client {
         }
     }
 
+    pub fn with_own_connections(&self) -> Self {
+        Self {
+            idle: Arc::default(),
+            ..self.clone()
+        }
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.address
     }
