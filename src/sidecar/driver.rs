@@ -99,7 +99,8 @@ impl Driver {
         Ok((driver, handle))
     }
 
-    pub async fn run(mut self) {
+    /// Boxed, as the task would hold it twice.
+    pub async fn run(mut self: Box<Self>) {
         let mut news = self.siblings.as_ref().map(|(all, _)| all.subscribe());
         self.take_advice(clock::now());
         let mut wake = self.advance(clock::now());
@@ -108,7 +109,7 @@ impl Driver {
             let from_sibling = async { news.as_mut()?.changed().await.ok() };
             let (arrival, order) = tokio::select! {
                 biased;
-                Some(arrival) = self.requests.arrivals.recv() => (Some(arrival), None),
+                Some(arrival) = self.requests.arrivals.recv() => (Some(*arrival), None),
                 Some(reply) = from_peer => (Some((Input::Reply(reply), None)), None),
                 Some(order) = self.orders.recv() => (None, Some(order)),
                 Some(()) = from_sibling => (None, None),

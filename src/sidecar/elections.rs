@@ -135,11 +135,11 @@ impl Elections {
         Candidates { candidates: all }
     }
 
-    pub fn metrics(&self) -> String {
+    pub fn metrics(&self) -> Vec<String> {
         let (snapshots, now) = self.snapshots();
         let counters = self.iter().map(|it| &*it.counters);
-        let text = metrics::render(counters.zip(&snapshots), now);
-        text.unwrap_or_else(|error| format!("# {error}\n"))
+        let parts = metrics::render(counters.zip(&snapshots), now);
+        parts.unwrap_or_else(|error| vec![format!("# {error}\n")])
     }
 
     pub fn status_feed(&self) -> Feed {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
-use std::pin::pin;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -15,8 +14,9 @@ use crate::net::{Phase, Progress};
 /// Beyond this, a busy watch waits for the driver.
 const MOST_QUEUED: usize = 16;
 
-/// Something for the election, and for diagnosis what went wrong.
-pub type Arrival = (Input, Option<Failure>);
+/// Something for the election, and for diagnosis what went wrong. Boxed, as a channel keeps room
+/// for 64 whatever its limit.
+pub type Arrival = Box<(Input, Option<Failure>)>;
 
 /// How a request ended.
 #[derive(Clone, Debug)]
@@ -124,17 +124,20 @@ async fn perform(leases: Leases, request: Request, progress: Progress, to: mpsc:
         _ => Reuse::Newest,
     };
     if let Call::Watch(from) = request.call {
-        let mut watch = leases.follow(from, reuse).await;
+        // Boxed, or the task would keep the room for a handshake for as long as it watches.
+        let mut watch = Box::pin(leases.follow(from, reuse)).await;
         loop {
             let (event, failure) = watch.next().await;
             let ended = matches!(event, WatchEvent::Ended(_));
-            let _ = to.send((Input::Watch(request.id, event), failure)).await;
+            let _ = to
+                .send(Box::new((Input::Watch(request.id, event), failure)))
+                .await;
             if ended {
                 return;
             }
         }
     }
-    let mut call = pin!(leases.call(&request.call, reuse, &progress));
+    let mut call = Box::pin(leases.call(&request.call, reuse, &progress));
     let mut was_shaking_hands = false;
     // The phase changes only while the call is polled. A hint may be lost, as it only paces.
     let outcome = poll_fn(|context| {
@@ -146,7 +149,7 @@ async fn perform(leases: Leases, request: Request, progress: Progress, to: mpsc:
             _ => return poll,
         };
         was_shaking_hands = is_shaking_hands;
-        let _ = to.try_send((hint, None));
+        let _ = to.try_send(Box::new((hint, None)));
         poll
     });
     let outcome = outcome.await;
@@ -155,5 +158,7 @@ async fn perform(leases: Leases, request: Request, progress: Progress, to: mpsc:
         may_commit: failure.may_commit(),
         retry_after: failure.retry_after(),
     });
-    let _ = to.send((Input::Answer(request.id, answer), failure)).await;
+    let _ = to
+        .send(Box::new((Input::Answer(request.id, answer), failure)))
+        .await;
 }

@@ -29,10 +29,10 @@ impl History {
         if last.is_some_and(|(_, last)| last.is_leader) && !status.is_leader {
             self.last_loss = Some(entry.clone());
         }
-        self.kept.push_back(entry);
-        if self.kept.len() > MOST_KEPT {
+        if self.kept.len() == MOST_KEPT {
             self.kept.pop_front();
         }
+        self.kept.push_back(entry);
         true
     }
 

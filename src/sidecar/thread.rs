@@ -38,7 +38,7 @@ impl ElectionThread {
             let (credentials, keys, siblings) =
                 (credentials.clone(), keys.clone(), siblings.clone());
             let (driver, handle) = Driver::new(settings, credentials, keys, siblings, fitness)?;
-            drivers.push(runtime.spawn(driver.run()));
+            drivers.push(runtime.spawn(Box::new(driver).run()));
             handles.push(handle);
         }
         Ok(Self {

@@ -1,7 +1,12 @@
 //! The routes that only read. Each answer is worked out when it is asked for.
 
+use std::convert::Infallible;
+
+use axum::body::Body;
 use futures_util::future::join_all;
+use futures_util::stream;
 use http::StatusCode;
+use http::header::CONTENT_LENGTH;
 use serde_json::json;
 
 use super::directory::{Any, One};
@@ -74,7 +79,12 @@ pub async fn alive(all: Any, _: NoParameters) -> Reply {
 
 pub async fn metrics(all: Any, _: NoParameters) -> Reply {
     let format = Some("text/plain; version=0.0.4; charset=utf-8");
-    Ok(respond(StatusCode::OK, format, all.metrics().into()))
+    let parts = all.metrics();
+    let length: usize = parts.iter().map(String::len).sum();
+    let body = Body::from_stream(stream::iter(parts.into_iter().map(Ok::<_, Infallible>)));
+    let mut response = respond(StatusCode::OK, format, body);
+    response.headers_mut().insert(CONTENT_LENGTH, length.into());
+    Ok(response)
 }
 
 pub async fn candidates(election: One, _: NoParameters) -> Reply {

@@ -13,17 +13,18 @@ pub use self::counters::Counters;
 use super::snapshot::{Settings, Snapshot};
 use crate::election::Moment;
 
+/// The page in parts, as joining them would hold it twice.
 pub fn render<'a>(
     elections: impl Iterator<Item = (&'a Counters, &'a Snapshot)>,
     now: Moment,
-) -> Result<String> {
+) -> Result<Vec<String>> {
     let mut page = Page::default();
     for (counters, snapshot) in elections {
         page.add(&counters.registry)?;
         page.add(&gauges::of(snapshot, now)?)?;
     }
     page.add(&of_process()?)?;
-    Ok(Vec::from_iter(page.0.into_values()).concat())
+    Ok(page.0.into_values().collect())
 }
 
 /// The format wants all series of one name together. They wait as text, which is far smaller.
