@@ -1,5 +1,6 @@
 //! The requests of many elections, with no elector: what the machine can carry at best.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, sleep};
@@ -27,15 +28,29 @@ impl<'a> BareLoop<'a> {
         Self(rigs.iter().map(pair).collect())
     }
 
-    /// How long each renewal took.
-    pub fn renew_for(&self, length: Duration) -> Vec<Duration> {
-        let end = Instant::now() + length;
-        let each = side_by_side(&self.0, |(rig, clients)| {
-            sleep_up_to(RETRY_PERIOD);
+    /// Gives `meter`'s readings around `length`, which follows `warm_up`, and each renewal's time.
+    pub fn renew<T>(
+        &self,
+        [warm_up, length]: [Duration; 2],
+        meter: impl Fn() -> T,
+    ) -> ([T; 2], Vec<Duration>) {
+        let start = Instant::now() + warm_up;
+        let end = start + length;
+        let each = |(rig, clients): &(&Rig, [Client; 2])| {
+            sleep_up_to(warm_up / 2);
             let _watches = clients.each_ref().map(|it| LeaseWatch::by(it, rig));
-            renew_while(rig, &clients[0], rig.lease(), || Instant::now() < end)
-        });
-        each.concat()
+            let mut lease = rig.lease();
+            renew_while(rig, &clients[0], &mut lease, || Instant::now() < start);
+            renew_while(rig, &clients[0], &mut lease, || Instant::now() < end)
+        };
+        thread::scope(|scope| {
+            let times = scope.spawn(|| side_by_side(&self.0, each).concat());
+            let readings = [start, end].map(|at| {
+                sleep(at - Instant::now());
+                meter()
+            });
+            (readings, times.join().expect("every write passed"))
+        })
     }
 
     /// Each connects, reads, writes once (a follower as a dry run) and watches, and holders renew
@@ -55,8 +70,8 @@ impl<'a> BareLoop<'a> {
             let _watch = LeaseWatch::by(&client, rig);
             let _ = starting.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
             sleep(due - Instant::now());
-            if let Some(lease) = stored {
-                renew_while(rig, &client, lease, || starting.load(Relaxed) > 0);
+            if let Some(mut lease) = stored {
+                renew_while(rig, &client, &mut lease, || starting.load(Relaxed) > 0);
             }
             while starting.load(Relaxed) > 0 {
                 sleep(RETRY_PERIOD);
@@ -70,8 +85,10 @@ impl<'a> BareLoop<'a> {
                     threads.push(scope.spawn(move || start(rig, client, holds)));
                 }
             }
-            let before = meter();
+            // The gate must open whatever happens, or the scope would never end.
+            let before = catch_unwind(AssertUnwindSafe(&meter));
             gate.wait();
+            let before = before.expect("the meter works");
             while starting.load(Relaxed) > 0 {
                 if threads.iter().any(|it| it.is_finished()) {
                     // It has failed, which the scope tells once the others have ended.
@@ -84,16 +101,21 @@ impl<'a> BareLoop<'a> {
     }
 }
 
+/// A server that fails the bare loop must not cost the sidecars their figures.
+pub fn if_it_lasts<T>(run: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(run)).ok()
+}
+
 fn renew_while(
     rig: &Rig,
     client: &Client,
-    mut lease: Value,
+    lease: &mut Value,
     goes_on: impl Fn() -> bool,
 ) -> Vec<Duration> {
     let mut times = Vec::new();
     while goes_on() {
         let sent = Instant::now();
-        lease = renew(rig, client, lease);
+        *lease = renew(rig, client, lease.take());
         times.push(sent.elapsed());
         sleep(RETRY_PERIOD.saturating_sub(sent.elapsed()));
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rig::{Rig, Sidecar, Signal, millis, secs, wait};
 use rustix::process::{Pid, getpgid, kill_process_group};
 
-use super::bare_loop::BareLoop;
+use super::bare_loop::{BareLoop, if_it_lasts};
 use crate::figures::Figures;
 use crate::stage::{Stage, ms};
 use crate::usage::{Ticks, cpu_time};
@@ -86,6 +86,11 @@ impl Crowd {
         getpgid(last).expect("it is running")
     }
 
+    fn cpu_time(&self) -> Duration {
+        let each = self.pods.iter().map(|pod| cpu_time(pod.process().pid()));
+        each.sum()
+    }
+
     pub fn holders(&self) -> Vec<String> {
         self.rigs.iter().map(Rig::holder).collect()
     }
@@ -119,13 +124,13 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             let holders = crowd.holders();
             stage.say("killing every sidecar, and starting them all at once");
             let group = crowd.restart_stopped(stage);
+            let own_before = crowd.cpu_time();
             let (started, before, ticks) = (Instant::now(), cpu_time(api_server), Ticks::now());
             kill_process_group(group, Signal::CONT).expect("signal our own children");
             crowd.settle(started);
             let (took, cpu) = (started.elapsed(), cpu_time(api_server) - before);
             let busy = ticks.percent_busy_since();
-            let own = crowd.pods.iter().map(|pod| cpu_time(pod.process().pid()));
-            let own: Duration = own.sum();
+            let own = crowd.cpu_time() - own_before;
 
             sleep(WINDOW.saturating_sub(took));
             let in_window = cpu_time(api_server) - before;
@@ -154,7 +159,10 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
         let bare = BareLoop::on(&crowd.rigs);
         for _ in 0..stage.pick(3, 1) {
             sleep(secs(3));
-            let [from, to] = bare.start_at_once(|| (Instant::now(), cpu_time(api_server)));
+            let meter = || (Instant::now(), cpu_time(api_server));
+            let Some([from, to]) = if_it_lasts(|| bare.start_at_once(meter)) else {
+                break;
+            };
             let (took, cpu) = (to.0 - from.0, ms(to.1 - from.1) / crowd.pods.len() as f64);
             figures.add(format!("crowd.{size}.bare.settled"), took.as_secs_f64());
             figures.add(format!("crowd.{size}.bare.cpu"), cpu);

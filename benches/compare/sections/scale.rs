@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rig::{Sidecar, Signal, millis, secs};
 
-use super::bare_loop::BareLoop;
+use super::bare_loop::{BareLoop, if_it_lasts};
 use super::crowd::Crowd;
 use crate::figures::{Figures, quantile};
 use crate::lease_watch::{LeaseWatch, Write};
@@ -85,14 +85,17 @@ fn measure(stage: &Stage, size: &str, leases: usize) -> Figures {
     stage.say("the same writes from a bare loop");
     pods.iter().for_each(|pod| pod.signal(Signal::KILL));
     drop(watch);
-    let bare = BareLoop::on(&crowd.rigs);
-    let (since, cpu_before) = (Instant::now(), plane.map(cpu_time));
-    let writes = bare.renew_for(stage.pick(secs(60), secs(6)));
-    let mean = ms(writes.iter().sum()) / writes.len() as f64;
-    add("bare.renewal", mean);
-    for (place, name) in ["bare.api_server", "bare.etcd"].into_iter().enumerate() {
-        let used = millicores(cpu_time(plane[place]) - cpu_before[place], since.elapsed());
-        add(name, used - at_rest[place]);
+    let spans = stage.pick([secs(30), secs(60)], [secs(3), secs(6)]);
+    let bare = || BareLoop::on(&crowd.rigs).renew(spans, || plane.map(cpu_time));
+    if let Some(([before, after], writes)) = if_it_lasts(bare) {
+        add(
+            "bare.renewal",
+            ms(writes.iter().sum()) / writes.len() as f64,
+        );
+        for (place, name) in ["bare.api_server", "bare.etcd"].into_iter().enumerate() {
+            let used = millicores(after[place] - before[place], spans[1]);
+            add(name, used - at_rest[place]);
+        }
     }
     figures
 }
