@@ -352,7 +352,7 @@ fn no_follower_withdraws_a_leader_in_an_outage_or_at_its_end() {
 }
 
 #[test]
-fn nor_at_the_end_of_an_outage_that_began_as_the_follower_read_the_slice() {
+fn nor_at_the_end_of_two_outages_that_began_as_the_follower_read_the_slice() {
     let rig = with_service(quick_rig());
     let (a, b) = pair(&rig);
     step_down(&b);
@@ -362,19 +362,21 @@ fn nor_at_the_end_of_an_outage_that_began_as_the_follower_read_the_slice() {
     let reading = b.proxy().always(is_routing, Fault::Hold);
     a.proxy().always(Request::is_for_lease, Fault::Drop);
     reading.wait();
-    let outage = b.proxy().always(Request::is_for_lease, Fault::Drop);
-    reading.release();
-    outage.wait();
-    stays(secs(SHORT_LEASE / 2), "the slice is kept", || {
-        address(&slice(&rig)) == A
-    });
-    // The follower is the first to get through.
-    let healed = Instant::now();
-    outage.release();
-    wait("it has an answer", || {
-        let asked = b.proxy().requests_since(healed);
-        asked.iter().any(|it| it.is_read() && it.answered.is_some())
-    });
+    for _ in 0..2 {
+        let outage = b.proxy().always(Request::is_for_lease, Fault::Drop);
+        reading.release();
+        outage.wait();
+        stays(secs(SHORT_LEASE / 2), "the slice is kept", || {
+            address(&slice(&rig)) == A
+        });
+        // The follower is the first to get through.
+        let healed = Instant::now();
+        outage.release();
+        wait("it has an answer", || {
+            let asked = b.proxy().requests_since(healed);
+            asked.iter().any(|it| it.is_read() && it.answered.is_some())
+        });
+    }
     a.proxy().heal();
     b.wait_to_follow("a");
     a.proxy().wait_for_commits(5);
