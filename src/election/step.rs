@@ -161,11 +161,12 @@ impl Election {
             .map_or(Moment::AT_ONCE, |at| at + self.pace.usual_wait())
     }
 
-    /// A read has just been answered, so a slow dry run is no news of an outage.
+    /// A read has just been answered, so a slow dry run is no news of an outage. The probe must
+    /// still have had over a beat when the trouble is logged.
     fn proof_unprobed_until(&self, need: Need) -> Moment {
         let is_only_slow = self.is_proof(need) && !self.pace.is_failing();
         let since = self.pace.overdue_since().filter(|_| is_only_slow);
-        since.map_or(Moment::AT_ONCE, |at| at + self.pace.probe_period())
+        since.map_or(Moment::AT_ONCE, |at| at + self.timings.beat() * 3 / 2)
     }
 
     fn is_proof(&self, need: Need) -> bool {

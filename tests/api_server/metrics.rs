@@ -95,3 +95,15 @@ fn nothing_from_outside_becomes_a_label() {
         assert_eq!(label_values.iter().find(leaked), None);
     }
 }
+
+#[test]
+fn the_page_has_a_length_for_old_and_simple_clients() {
+    let rig = rig();
+    let a = leader(&rig, "a");
+    let page = a.api().get("/metrics");
+    let length = page.body.len().to_string();
+    assert_eq!(page.header("content-length"), Some(&*length));
+    assert_eq!(page.header("transfer-encoding"), None);
+    let head = a.api().call("HEAD", "/metrics");
+    assert_eq!((head.status, &*head.body), (200, ""));
+}

@@ -95,10 +95,10 @@ fn news_brings_no_second_dry_run_beside_one_that_is_not_yet_late() {
 }
 
 #[test]
-fn a_first_dry_run_that_is_only_slow_gets_no_probe_for_three_beats() {
+fn a_first_dry_run_that_is_only_slow_gets_its_probe_later() {
     let mut script = checking_that_it_may_write();
     let probed = |script: &Script| script.outbox.iter().any(|it| matches!(it.call, Call::Read));
-    script.wait(5.8);
+    script.wait(2.8);
     assert!(!probed(&script));
     script.wait(0.2);
     assert!(probed(&script));
@@ -138,7 +138,7 @@ fn new_watches_in_a_minute(answers_take: f64) -> usize {
 #[test]
 fn a_watch_that_stays_silent_is_replaced_less_often() {
     // After 3.75 s, then 7.5 s more, and then every 15 s.
-    assert!((3..=4).contains(&new_watches_in_a_minute(0.01)));
+    assert_eq!(new_watches_in_a_minute(0.01), 4);
 }
 
 #[test]
