@@ -344,3 +344,21 @@ fn refreshed_client_certificate_replaces_the_old_one_on_every_connection() {
         "{status:?}"
     );
 }
+
+#[test]
+fn several_leases_share_one_run_of_the_plugin_and_one_thread() {
+    let rig = rig();
+    let a = rig.sidecar("a").leases(&["mail", "report", "gc"]).build();
+    let plugin = Plugin::of(&rig, &a);
+    plugin.gives(token(&a), None);
+    a.start();
+    wait("it leads all three", || {
+        a.statuses().iter().all(|it| it.is_leader)
+    });
+    assert_eq!(plugin.lines("runs").len(), 1);
+    if cfg!(target_os = "linux") {
+        let threads = fs::read_dir(format!("/proc/{}/task", a.process().pid())).unwrap();
+        let names = threads.filter_map(|it| fs::read(it.ok()?.path().join("comm")).ok());
+        assert_eq!(names.filter(|name| name == b"election\n").count(), 1);
+    }
+}
