@@ -174,7 +174,8 @@ impl Calm<'_> {
             return Ok(());
         };
         let margin = (timings.renew_deadline).div_duration_f64(timings.lease_duration);
-        let length = grace.mul_f64(margin) - timings.retry_period - timings.beat() * 2;
+        let lost = timings.retry_period + timings.beat() * 2;
+        let length = grace.mul_f64(margin).saturating_sub(lost);
         let before = self.world.leader();
         for (health, span) in [
             (

@@ -1,5 +1,6 @@
 //! Random runs. `docs/testing.md` tells how to run more of them, and how to replay one.
 
+use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
@@ -38,7 +39,10 @@ fn work(tally: &Tally, runs: u64, wanted: &str) -> Option<(u64, String)> {
         if seed >= runs {
             return other;
         }
-        let referee = storm::run(seed, false).referee;
+        let Ok(referee) = catch_unwind(|| storm::run(seed, false).referee) else {
+            other.get_or_insert((seed, "it panicked".into()));
+            continue;
+        };
         if let Some(violation) = referee.violation {
             if violation.contains(wanted) {
                 tally.next_seed.store(runs, Relaxed);
