@@ -66,7 +66,8 @@ pub struct Commit {
     pub replaced: Option<Lease>,
     /// `None` for an editor.
     pub replaced_writer: Option<Caller>,
-    /// What it replaced had the version of its base, and was another record.
+    /// What it replaced had the version of its base, and was another record. Or a roster write of
+    /// that kind had put back a record that this writer may take at once.
     pub reused_version: bool,
     /// That of the last Lease that was deleted.
     pub previous_generation: Option<usize>,
@@ -77,6 +78,8 @@ struct Etcd {
     lease: Option<Lease>,
     /// Who wrote the spec. `None` for an editor.
     writer: Option<Caller>,
+    /// A roster write has put an undone spec back.
+    revived: bool,
     last_deleted: Option<usize>,
     version: Version,
 }
@@ -118,6 +121,7 @@ impl Server {
             etcd: Etcd {
                 lease: None,
                 writer: None,
+                revived: false,
                 last_deleted: None,
                 version: 100,
             },
@@ -200,9 +204,12 @@ impl Server {
                 ..left_behind(found)
             },
         };
+        let is_free = |it: Spec| it.is_release() || it.holder.as_ref() == Some(&caller.identity);
+        let is_revived = std::mem::take(&mut self.etcd.revived);
         Commit {
             writer: caller.clone(),
-            reused_version: spec_of(&draft.base) != spec_of(&replaced),
+            reused_version: spec_of(&draft.base) != spec_of(&replaced)
+                || is_revived && spec_of(&replaced).is_some_and(is_free),
             replaced,
             previous_generation: self.etcd.last_deleted,
             replaced_writer: self.etcd.writer.replace(caller.clone()),
@@ -214,7 +221,7 @@ impl Server {
     fn list(&mut self, base: &Lease, roster: &Arc<[Entry]>) -> Option<Lease> {
         self.accepts(Some(base)).then_some(())?;
         if self.lease().is_some_and(|stored| stored.spec != base.spec) {
-            self.etcd.writer = None;
+            (self.etcd.writer, self.etcd.revived) = (None, true);
         }
         let notes = Notes {
             roster: Some(roster.clone()),
@@ -231,7 +238,7 @@ impl Server {
             (None, _) => return,
         };
         if !edit.keeps_the_spec() {
-            self.etcd.writer = None;
+            (self.etcd.writer, self.etcd.revived) = (None, false);
         }
         match edit {
             Edit::Delete => {
