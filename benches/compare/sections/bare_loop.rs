@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use rig::{Client, LEASE, Rig, Value, election_rule, millis};
+use rig::{Client, LEASE, Rig, Value, election_rule, millis, secs};
 
-use super::crowd::RETRY_PERIOD;
 use crate::lease_watch::LeaseWatch;
 use crate::stage::{side_by_side, sleep_up_to};
+
+/// A sidecar's default.
+pub const RETRY_PERIOD: Duration = secs(2);
 
 /// A holder and a follower for each Lease, under a service account like a sidecar's.
 pub struct BareLoop<'a>(Vec<(&'a Rig, [Client; 2])>);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rig::{Rig, Sidecar, Signal, millis, secs, wait};
 use rustix::process::{Pid, getpgid, kill_process_group};
 
-use super::bare_loop::{BareLoop, if_it_lasts};
+use super::bare_loop::{BareLoop, RETRY_PERIOD, if_it_lasts};
 use crate::figures::Figures;
 use crate::stage::{Stage, ms};
 use crate::usage::{Ticks, cpu_time};
@@ -17,7 +17,6 @@ const LONGEST_SETTLING: Duration = secs(120);
 /// A takeover that the crowd has caused comes a lease duration after it.
 const WINDOW: Duration = secs(17);
 const BATCH: usize = 30;
-pub const RETRY_PERIOD: Duration = secs(2);
 
 /// Two candidates for each Lease.
 pub struct Crowd {
