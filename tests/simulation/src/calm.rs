@@ -219,6 +219,10 @@ impl Calm<'_> {
         let leader = self.world.leader();
         // A dead watch takes longer to show where the record asks for G.
         let length = lease * 2 + (self.wait() - lease) / 4;
+        // Rule 8: one that replaced a dead one gets up to four silences, and a read must follow.
+        let silence = (self.wait() / 4).max(self.longest(|it| it.retry_period * 3 / 2));
+        let longest_silence = silence.max(self.longest(|it| it.beat() * 30));
+        let length = length.max((silence * 4).min(longest_silence) + silence + lease);
         let lost = (self.world).run_until(length, |world| world.leader() != leader);
         let Some((leader, _)) = leader.filter(|_| !lost) else {
             return Err("a needless loss: the faults had stopped".into());
@@ -231,7 +235,10 @@ impl Calm<'_> {
                 true => times(spec.timings.beat() * 2),
                 false => 1.0,
             };
-            if recent as f64 > times(spec.timings.retry_period) + watches {
+            // Rule 16: after ten minutes, the holder asks each entry whether it is still there.
+            let is_late = self.world.time.mul_f64(spec.clock_rate) >= Duration::from_secs(600);
+            let invitations = if is_late { self.specs.len() } else { 0 };
+            if recent as f64 > times(spec.timings.retry_period) + watches + invitations as f64 {
                 return Err("a pod asks more than once a period with no fault".into());
             }
             let report = self.world.report(pod).unwrap_or_default();

@@ -25,6 +25,7 @@ struct Claim {
     stranded: bool,
     /// The end of its last stranded claim. The holds in that outlast a new write.
     stranded_until: Duration,
+    stranded_version: Version,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,7 @@ impl Limits {
             let unknown = blind.is_some_and(|why| why != Blind::UnseenRestore || claim.undone);
             if unknown && claim.process != commit.writer.process && time < claim.until {
                 (claim.stranded, claim.stranded_until) = (true, claim.until);
+                claim.stranded_version = claim.version;
                 stranded_any = true;
             }
         }
@@ -101,6 +103,7 @@ impl Limits {
             until: until.max(claim.until),
             version,
             stranded_until: claim.stranded_until,
+            stranded_version: claim.stranded_version,
             ..Claim::default()
         };
         self.writes.push((writer.clone(), version));
@@ -160,6 +163,12 @@ impl Limits {
             &self.processes[&writer.process],
         );
         !claim.undone && known.newest >= claim.first_version
+    }
+
+    /// Its holder may hear of such a write only after the other has led.
+    pub fn token_is_stranded(&self, identity: &str, token: Version, time: Duration) -> bool {
+        let claim = self.claims.get(identity);
+        claim.is_some_and(|it| it.stranded_version == token && time < it.stranded_until)
     }
 
     pub fn token_was_undone(&self, identity: &Arc<str>, token: Version) -> bool {

@@ -112,7 +112,7 @@ impl Referee {
             self.check_holds(time, leader, token);
         }
         if let Some((leader, token)) = rightful {
-            self.check_token(leader, token);
+            self.check_token(time, leader, token);
         }
     }
 
@@ -132,15 +132,16 @@ impl Referee {
         }
     }
 
-    fn check_token(&mut self, leader: &Arc<str>, token: Version) {
+    fn check_token(&mut self, time: Duration, leader: &Arc<str>, token: Version) {
         let same = |(last, last_token): &(Arc<str>, _)| *last_token == token && last == leader;
         if self.last_leader.as_ref().is_some_and(same)
             || self.limits.token_was_undone(leader, token)
         {
             return;
         }
+        let must_rise = !self.limits.token_is_stranded(leader, token, time);
         match self.last_leader.replace((leader.clone(), token)) {
-            Some((last, last_token)) if token <= last_token => self.fail(|| {
+            Some((last, last_token)) if must_rise && token <= last_token => self.fail(|| {
                 format!("the token did not rise: {last} had {last_token}, {leader} has {token}")
             }),
             Some((last, _)) if last == *leader => {}
