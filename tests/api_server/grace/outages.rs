@@ -45,7 +45,13 @@ impl Working {
         wait_for_work(&self.rig, leader.id());
         assert_eq!(runs(&self.rig).len(), 1, "{}", self.command.stderr());
         assert_eq!(warnings(leader, began), [RESTS]);
-        assert_eq!(leader.wait_for_log(RESTS).cause(), Some(cause));
+        let line = leader.wait_for_log(RESTS);
+        // A late answer before the outage puts the probe off, and only that tells of storage.
+        let is_probe = |it: &Request| !it.is_for_lease() && it.answered < Some(line.at);
+        let sent = leader.proxy().requests_since(began);
+        let has_probed = sent.iter().any(|it| it.answered.is_some() && is_probe(it));
+        let is_early = !has_probed && line.cause() == Some("unreachable");
+        assert!(is_early || line.cause() == Some(cause), "{line:?}");
         let ends = leader.logged("recovered");
         assert_eq!(ends.iter().filter(|line| line.at > began).count(), 1);
         for follower in &self.pods[1..] {

@@ -94,6 +94,15 @@ fn a_promotion_that_is_cut_short_dies_whole_and_is_followed_by_a_demotion() {
     assert!(a.server_runs());
 }
 
+/// A pod that gives up before its takeover is answered has never led, and logs nothing.
+#[track_caller]
+fn wait_for_release(pod: &Pod) {
+    wait("it has released the Lease", || {
+        let sent = pod.sidecar.proxy().requests();
+        sent.iter().any(|it| it.is_release() && it.is_committed())
+    });
+}
+
 #[test]
 fn a_follow_that_is_cut_short_is_checked_before_any_promotion() {
     let rig = patient_rig();
@@ -105,7 +114,7 @@ fn a_follow_that_is_cut_short_is_checked_before_any_promotion() {
     let second = b.supervise(PATIENT);
     assert!(b.runs("hung"));
     step_down(&a.sidecar, "to=b&for=forever").ok();
-    b.sidecar.wait_for_log("released the Lease");
+    wait_for_release(&b);
     wait_for_log(&second, "it ended with 1");
     assert_then(&rig, &["a demote"]);
 }
@@ -125,7 +134,7 @@ fn a_server_that_a_follow_has_emptied_gives_up_the_lead_that_its_old_priority_wo
     step_down(&a.sidecar, "to=b&for=0s").ok();
     wait("a server is promoted", || journal(&rig).len() > 3);
     assert_eq!(journal(&rig)[2..4], ["a demote", "a promote"]);
-    b.sidecar.wait_for_log("released the Lease");
+    wait_for_release(&b);
 }
 
 #[test]
