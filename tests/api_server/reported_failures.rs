@@ -77,7 +77,9 @@ fn race_ends_quietly(pods: &[Sidecar; 2], writes: [Trap; 2], losing_status: u16)
     let lost = |request: &Request| {
         request.is_write() && [Some(losing_status), Some(409)].contains(&request.status)
     };
-    assert!(loser.proxy().requests().iter().any(lost));
+    wait("the loser is refused", || {
+        loser.proxy().requests().iter().any(lost)
+    });
     for pod in pods {
         pod.assert_quiet();
         assert_eq!(pod.status().cause(), None);

@@ -122,8 +122,7 @@ fn a_handover_is_one_write() {
     wait_for_address(&rig, B);
     wait_for_watches(&b);
 
-    let mut writes = b.proxy().requests();
-    writes.retain(|request| is_routing_write(request) && request.status == Some(200));
+    let writes = b.proxy().wait_for_successes(is_routing_write);
     assert_eq!(writes.len(), 1, "{writes:?}");
     assert_no_complaint(&a);
     assert_no_complaint(&b);

@@ -45,8 +45,7 @@ fn joining_is_one_write_of_annotations_and_then_a_follower_is_silent() {
     let b = join(&rig, "b", &[]);
     wait("b is ready", || b.probe("/readyz") == 200);
     b.proxy().wait_for_watch();
-    let listings = b.proxy().requests().into_iter().filter(Request::is_listing);
-    let listings = Vec::from_iter(listings.filter(|it| it.status == Some(200)));
+    let listings = b.proxy().wait_for_successes(Request::is_listing);
     assert_eq!(listings.len(), 1);
     let renewals = a.proxy().requests();
     assert!(

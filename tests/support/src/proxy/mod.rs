@@ -18,7 +18,7 @@ pub use self::fault::{Fault, Trap, WatchFault, fraction};
 pub use self::request::Request;
 use crate::journal::Journal;
 use crate::pki::Pki;
-use crate::{Client, Port, RUNTIME, lock, wait};
+use crate::{Client, Port, RUNTIME, lock, wait, wait_for};
 
 pub type RequestLog = Arc<Mutex<Vec<Request>>>;
 
@@ -225,6 +225,17 @@ impl Proxy {
             .filter(|request| request.at >= since)
             .cloned()
             .collect()
+    }
+
+    /// The requests of this kind that were answered 200, once there is one. A write shows in a
+    /// read or a watch before its own answer has passed here.
+    #[track_caller]
+    pub fn wait_for_successes(&self, kind: impl Fn(&Request) -> bool) -> Vec<Request> {
+        wait_for("such a request has succeeded", || {
+            let mut requests = self.requests();
+            requests.retain(|request| kind(request) && request.status == Some(200));
+            (!requests.is_empty()).then_some(requests)
+        })
     }
 
     /// Waits until the API server has stored `count` writes that were sent from now on.
