@@ -7,7 +7,8 @@ kind: Deployment
 # For a Job, its parallelism.
 replicas: 2
 # A Deployment's strategy or a StatefulSet's updateStrategy; by default one that suits
-# leasehold.routing.mode, so that a rollout does not hang.
+# leasehold.routing.mode, so that a rollout does not hang. From four replicas on, a Deployment's
+# rollout can change the leader more than once, unless it has {rollingUpdate: {maxUnavailable: 0}}.
 strategy: {}
 minReadySeconds: 0
 

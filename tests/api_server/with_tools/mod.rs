@@ -5,6 +5,7 @@
 
 mod client_go;
 mod installer;
+mod krew;
 mod kubectl;
 mod look_ups;
 mod prometheus;
