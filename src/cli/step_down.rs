@@ -112,6 +112,11 @@ async fn doubt(sidecar: &SidecarClient, status: &Status<String>, to: &str) -> Op
             "this pod does not lead, so the lead does not move; {way}"
         ));
     }
+    if status.state == State::Draining {
+        return Some(
+            "a handover has begun already; if it is a switchover, its target goes first".into(),
+        );
+    }
     let all = candidates(sidecar).await?;
     let fault = match all.candidates.iter().find(|it| it.id == to) {
         Some(listed) if listed.is_leader => "that is this pod",

@@ -18,6 +18,9 @@ pub struct CandidateStatus {
     pub priority: Option<Priority>,
     pub eligible: bool,
     pub is_leader: bool,
+    /// The leader has asked it for a sign of life, and has had none yet.
+    #[serde(skip)]
+    pub is_doubted: bool,
 }
 
 /// What the record tells of its holder.
@@ -37,6 +40,7 @@ impl Candidates {
             priority: Some(entry.priority),
             eligible: entry.eligible,
             is_leader: leads(entry),
+            is_doubted: entry.doubt.is_some(),
         };
         let unlisted = |leader: Leader| CandidateStatus {
             id: leader.id.to_owned(),
@@ -44,6 +48,7 @@ impl Candidates {
             priority: None,
             eligible: true,
             is_leader: true,
+            is_doubted: false,
         };
         let first = roster.iter().find(|it| leads(it)).map(listed);
         let first = first.or(leader.map(unlisted));

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::api::Error;
 use super::flags::{KubectlFlags, lease_name};
 use super::group;
-use super::output::{age, or_none, print_json, print_table};
-use super::sighting::Sighting;
+use super::output::{age, or_none, print_json, print_table, target};
+use super::sighting::{Release, Sighting};
 use crate::cli::print;
 use crate::cluster::render_time;
 use crate::election::{Change, Stamp};
@@ -92,6 +92,8 @@ fn as_json(seen: &Sighting, members: &[Sighting]) -> Value {
     };
     let mut all = json!(seen.summary());
     all["switchover"] = json!(seen.lease.notes.switchover.as_deref());
+    let release = |it: Release| json!({"at": render_time(it.at), "by": it.by, "reason": it.reason});
+    all["released"] = json!(seen.release().map(release));
     all["candidates"] = json!(group::candidates(seen, members).candidates);
     all["history"] = history(seen).iter().map(change).collect();
     all
@@ -104,8 +106,19 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
         None => seen.state().to_owned(),
     };
     let grace = notes.grace.as_ref().and(seen.lease.spec.duration);
-    let no_roster = "this leader keeps no candidate list or history, so both may be incomplete";
-    let keeps_none = seen.leader().is_some() && !notes.keeps_roster;
+    let note = match seen.leader() {
+        Some(_) if !notes.keeps_roster => {
+            Some("this leader keeps no candidate list or history, so both may be incomplete")
+        }
+        None if notes.roster.as_ref().is_some_and(|it| !it.is_empty()) => {
+            Some("only a leader keeps the candidate list, so it may be out of date")
+        }
+        _ => None,
+    };
+    let released = seen.release().map(|it| {
+        let by = or_none(it.by);
+        format!("{}, by {by}: {}", when(seen, it.at), it.reason)
+    });
     let facts = [
         (
             "Lease:",
@@ -115,13 +128,14 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
         ("Leader:", Some(or_none(seen.leader()))),
         ("Since:", seen.since().map(|at| when(seen, at))),
         ("State:", Some(state)),
+        ("Released:", released),
         ("Duration:", seen.leader().map(|_| age(seen.duration()))),
         ("Outage grace:", grace.map(age)),
         (
             "Switchover:",
-            (notes.switchover.as_ref()).map(|to| format!("asked for, to {to}")),
+            (notes.switchover.as_ref()).map(|to| format!("asked for, to {}", target(to))),
         ),
-        ("Note:", keeps_none.then(|| no_roster.to_owned())),
+        ("Note:", note.map(str::to_owned)),
     ];
     print_table(
         facts
@@ -131,7 +145,9 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
 
     let candidate = |it: CandidateStatus| {
         let role = match (it.is_leader, it.eligible) {
-            (true, _) => "leader",
+            (true, true) => "leader",
+            (true, false) => "leader, not eligible",
+            (false, true) if it.is_doubted => "eligible, may be gone",
             (false, true) => "eligible",
             (false, false) => "not eligible",
         };

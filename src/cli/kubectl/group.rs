@@ -6,8 +6,10 @@ use kube::core::params::ListParams;
 
 use super::api::{Api, Error};
 use super::sighting::Sighting;
-use crate::cluster::ELECTION_LABEL;
+use crate::cli::remark;
+use crate::cluster::{ELECTION_LABEL, Failure};
 use crate::status::{CandidateStatus, Candidates};
+use crate::util::text::reveal;
 
 /// Slots in their order. It is empty for someone who may not list Leases.
 pub async fn members(api: &Api, group: &str) -> Vec<Sighting> {
@@ -17,9 +19,15 @@ pub async fn members(api: &Api, group: &str) -> Vec<Sighting> {
             members.push(seen);
         }
     };
-    let _ = api
-        .list(false, ListParams::default().labels(&ours), take)
-        .await;
+    let listed = api.list(false, ListParams::default().labels(&ours), take);
+    if let Err(error) = listed.await
+        && error.failure().and_then(Failure::code) != Some(403)
+    {
+        remark(&format!(
+            "warning: slots or other Leases of {} may be missed, as {error}",
+            reveal(group)
+        ));
+    }
     members.sort_by_key(Sighting::slot);
     members
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::cli::print;
+use crate::election::ANYONE;
 use crate::util::text::reveal;
 
 pub const NONE: &str = "<none>";
@@ -39,6 +40,14 @@ pub fn print_json(value: &impl Serialize) {
 
 pub fn or_none(value: Option<impl ToString>) -> String {
     value.map_or(NONE.to_owned(), |it| it.to_string())
+}
+
+/// Of a switchover.
+pub fn target(id: &str) -> String {
+    match id {
+        ANYONE => "the next in line".to_owned(),
+        id => reveal(id),
+    }
 }
 
 /// In its two largest units.

@@ -71,6 +71,12 @@ async fn release(api: &Api, name: &LeaseName, seen: Sighting, flags: &Flags) -> 
          of reach. To move the lead from a live holder, use switchover."
     ));
     let shown = duration::show(span);
+    if seen.lease.notes.id.is_none() && seen.leader().is_some() && span < seen.duration() {
+        remark(&format!(
+            "warning: {holder} is another elector, which may renew less often than every {shown}; \
+             '--watch-for' must be above its retry period"
+        ));
+    }
     if !flags.force {
         return Err(Error::Declined(format!(
             "nothing was changed; '--force' watches for {shown}, and releases {name} if {holder} has not renewed it"
@@ -88,7 +94,7 @@ async fn release(api: &Api, name: &LeaseName, seen: Sighting, flags: &Flags) -> 
     }
 }
 
-/// A retry period is below half of the lease duration. The whole of a long one is not waited for,
+/// A retry period of ours is below half of the lease duration. The whole of a long one is not waited for,
 /// as that is the wait to be saved, unless a grace note tells that others wait longer still.
 fn long_enough(seen: &Sighting) -> Duration {
     let whole = seen.duration();
@@ -137,6 +143,8 @@ fn released(name: &LeaseName, seen: &Sighting) -> Value {
             keeps_roster: notes.id.is_some(),
             roster: (notes.roster.as_ref()).map(|all| all.iter().filter(lives).cloned().collect()),
             history: notes.history.clone(),
+            group: notes.group.clone(),
+            slots: notes.slots,
             ..Notes::default()
         },
     };

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::api::{Api, BETWEEN_READS, Error};
-use super::output::age;
+use super::output::{age, target};
 use super::sighting::Sighting;
 use crate::cli::remark;
 use crate::cluster::{Failure, SWITCHOVER};
@@ -18,8 +18,6 @@ use crate::util::{ConfigError, duration};
 
 /// Writes race with the holder's renewals.
 const MOST_TRIES: usize = 10;
-/// For a renewal to arrive, beyond the longest retry period that a lease duration allows.
-const SLACK: Duration = Duration::from_secs(1);
 
 pub struct Request<'a> {
     api: &'a Api,
@@ -117,7 +115,7 @@ impl<'a> Request<'a> {
                  leasehold 0.1.0. Stop its pod, or for 0.1.0 run `leasehold step-down` in it"
             ));
         } else if let Some(other) = notes.switchover.as_ref().filter(|_| !self.is_asked(seen)) {
-            return Err(format!("a switchover to {} is under way", reveal(other)));
+            return Err(format!("a switchover to {} is under way", target(other)));
         }
         let all = seen.candidates();
         let ids = all.successors().map(|it| it.id.as_str());
@@ -137,9 +135,9 @@ impl<'a> Request<'a> {
     }
 
     async fn follow(&mut self, mut last: Sighting) -> Result<Sighting, Error> {
-        let (from, to) = (self.from.clone(), reveal(self.to));
+        let (from, to) = (self.from.clone(), target(self.to));
         remark(&format!("Asked {from} to hand over to {to}."));
-        let patience = self.before.duration() / 2 + SLACK;
+        let patience = self.before.patience();
         let (mut renewed, mut is_failing) = (Instant::now(), false);
         loop {
             sleep(BETWEEN_READS).await;

@@ -33,6 +33,13 @@ pub struct Summary {
     pub slots: Option<usize>,
 }
 
+/// The history has it only once somebody has taken over.
+pub struct Release<'a> {
+    pub at: Stamp,
+    pub by: Option<&'a str>,
+    pub reason: &'a str,
+}
+
 impl Sighting {
     pub fn new(object: Value, now: Option<Stamp>) -> Result<Self, Failure> {
         let lease = cluster::parse_lease(&object)?;
@@ -43,6 +50,20 @@ impl Sighting {
     pub fn leader(&self) -> Option<&str> {
         let identity = self.lease.spec.holder.as_deref()?;
         Some(self.lease.notes.id.as_deref().unwrap_or(identity))
+    }
+
+    pub fn release(&self) -> Option<Release<'_>> {
+        let Lease { spec, notes, .. } = &self.lease;
+        Some(Release {
+            at: spec.renewed.filter(|_| spec.is_release())?,
+            by: notes.id.as_deref(),
+            reason: notes.reason.as_deref().unwrap_or("released"),
+        })
+    }
+
+    /// How long a live holder may take to renew: above any retry period of ours.
+    pub fn patience(&self) -> Duration {
+        self.duration() / 2 + Duration::from_secs(1)
     }
 
     pub fn candidates(&self) -> Candidates {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
-use super::api::Error;
+use super::api::{Api, BETWEEN_READS, Error};
 use super::flags::{KubectlFlags, lease_name};
 use super::group;
 use super::output::print_json;
@@ -38,8 +39,9 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> Result<(), Error> {
     let api = flags.kubectl.connect().await?;
-    let before = group::get_one(&api, &flags.lease).await?;
+    let seen = group::get_one(&api, &flags.lease).await?;
     let to = flags.to.as_deref().unwrap_or(ANYONE);
+    let before = once_known_to_live(&api, &flags, to, seen).await?;
     let report = |after: &Sighting, text: String| match flags.kubectl.output {
         Some(_) => print_json(&json!({
             "namespace": api.namespace, "lease": flags.lease,
@@ -64,6 +66,33 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         return Ok(());
     };
     Err(Error::Declined(miss))
+}
+
+/// A live pod answers a doubt at once. A dead one would cost two retry periods with no leader.
+async fn once_known_to_live(
+    api: &Api,
+    flags: &Flags,
+    to: &str,
+    mut seen: Sighting,
+) -> Result<Sighting, Error> {
+    let may_be_gone = |seen: &Sighting| {
+        let all = seen.candidates();
+        let named = all.successors().filter(|it| it.id == to);
+        let can_be_asked = seen.lease.notes.keeps_roster && seen.stopped_renewing() == Some(false);
+        can_be_asked
+            && seen.leader() != Some(to)
+            && named.map(|it| it.is_doubted).min() == Some(true)
+    };
+    let give_up = Instant::now() + seen.patience().min(flags.timeout);
+    while may_be_gone(&seen) {
+        if Instant::now() >= give_up {
+            let why = format!("{} may be gone: it has not answered the leader", reveal(to));
+            return Err(Error::Declined(why));
+        }
+        sleep(BETWEEN_READS).await;
+        seen = api.get(&flags.lease).await?;
+    }
+    Ok(seen)
 }
 
 /// Whether the holder is neither dead nor handing over, as far as the Lease shows.

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use super::{Change, Entry, MOST_ENTRIES, place};
+use crate::election::role::Stage;
 use crate::election::view::Access;
 use crate::election::{Call, Election, Lease, Moment, Notes, Stamp};
 
 impl Election {
     fn own_entry(&self, now: Moment) -> Entry {
-        let eligible = self.ineligibility(now).is_none();
+        // Or nothing in the Lease would show a handover that starts no pause.
+        let drains = (self.state.handover()).is_some_and(|it| matches!(it.stage, Stage::Draining));
+        let eligible = self.ineligibility(now).is_none() && !(drains && self.record_is_ours());
         self.me.entry(self.priority(), eligible)
     }
 

@@ -76,14 +76,15 @@ impl Election {
     /// A renewal keeps the request while the holds end, so that whoever asked can tell a drain
     /// from a refusal.
     pub(super) fn switchover_in_progress(&self) -> Option<Arc<str>> {
-        self.switchover_target()
-            .and(self.switchover_request().cloned())
+        let request = self.switchover_request().cloned();
+        request.filter(|_| self.refused_switchover().is_none())
     }
 
-    /// The request that our next renewal removes unanswered.
+    /// The request that our next renewal removes unanswered. A handover that has begun goes on
+    /// whatever becomes of the target, so it refuses none.
     pub(in crate::election) fn refused_switchover(&self) -> Option<Arc<str>> {
         let request = self.switchover_request().cloned();
-        request.filter(|_| self.switchover_target().is_none())
+        request.filter(|_| self.state.handover().is_none() && self.switchover_target().is_none())
     }
 
     /// One that we chose gets no head start if it has stopped standing during the drain.

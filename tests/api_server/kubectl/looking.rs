@@ -59,6 +59,32 @@ fn describe_shows_the_line_and_the_history_with_get_alone() {
 }
 
 #[test]
+fn with_no_leader_describe_tells_who_left_and_why() {
+    let rig = quick_rig();
+    let a = leader(&rig, "a");
+    a.api().call("POST", "/step-down?for=1h").ok();
+    let person = Person::with(&rig, &["get"]);
+    let released = &person.json("describe web")["released"];
+    assert_eq!(
+        [&released["by"], &released["reason"]],
+        ["a", "stepped_down"]
+    );
+    assert_eq!(released["at"], rig.lease()["spec"]["renewTime"]);
+    let shown = person.succeeds("describe web").stdout;
+    assert!(shown.contains("ago), by a: stepped_down"), "{shown}");
+    assert!(shown.contains("may be out of date"), "{shown}");
+}
+
+#[test]
+fn a_list_of_slots_that_fails_is_told() {
+    let rig = quick_rig();
+    let person = Person::with(&rig, &["get", "list"]);
+    let is_list = |it: &rig::Request| it.query.contains("labelSelector");
+    let _trap = person.proxy().always(is_list, rig::Fault::html(503));
+    person.fails("describe web", "slots or other Leases of web may be missed");
+}
+
+#[test]
 fn list_tells_a_holder_that_renews_from_one_that_has_stopped() {
     let rig = quick_rig();
     let a = leader(&rig, "a");

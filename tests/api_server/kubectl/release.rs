@@ -104,6 +104,30 @@ fn an_outage_during_the_watch_proves_nothing_about_the_holder() {
 }
 
 #[test]
+fn a_slot_stays_in_its_group() {
+    let rig = rig();
+    write_as_holder(&rig, 1, |all| {
+        (all["leasehold/group"], all["leasehold/slots"]) = (json!("jobs"), json!("2"));
+    });
+    let person = Person::who_may_write(&rig);
+    person.succeeds("release web --force");
+    let after = person.json("describe web");
+    assert_eq!(
+        (&after["group"], &after["slots"]),
+        (&json!("jobs"), &json!(2))
+    );
+}
+
+#[test]
+fn another_electors_retry_period_is_not_taken_for_known() {
+    let rig = rig();
+    rig.edit_lease(|lease| {
+        lease["spec"] = json!({"holderIdentity": "x", "leaseDurationSeconds": 60})
+    });
+    Person::who_may_write(&rig).fails("release web", "may renew less often than every 30s");
+}
+
+#[test]
 fn another_electors_lease_gets_nothing_of_ours() {
     let rig = rig();
     rig.edit_lease(|lease| {

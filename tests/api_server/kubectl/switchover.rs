@@ -89,6 +89,79 @@ fn it_waits_out_the_holds_and_lets_no_other_request_replace_its_own() {
 }
 
 #[test]
+fn a_target_that_drops_out_during_the_holds_is_no_refusal() {
+    let rig = quick_rig();
+    let a = rig.sidecar("a").args([
+        "--lease-duration=120s",
+        "--retry-period=5s",
+        "--drain-timeout=100s",
+    ]);
+    let a = a.start();
+    a.wait_to_lead();
+    let (b, _c) = (candidate(&rig, "b", 100, &a), candidate(&rig, "c", 100, &a));
+    a.api().call("PUT", "/holds/job?for=max").ok();
+    let person = Person::who_may_write(&rig);
+    let asking = person.spawn("switchover web --to b");
+    wait_for_remark(&asking, "Asked a");
+    b.api().call("PUT", "/priority?value=0").ok();
+    rig::wait("the holder knows", || {
+        let all = a.api().get("/candidates").ok();
+        all["candidates"][2]["priority"] == 0
+    });
+    a.proxy().wait_for_commits(1);
+    assert_eq!(request(&rig), "b");
+    a.api().delete("/holds/job");
+    failed(&asking, "b did not take the Lease, and c did");
+    assert!(a.complaints().is_empty());
+}
+
+#[test]
+fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
+    let rig = quick_rig();
+    let a = leader_with_a_hold(&rig);
+    let _b = candidate(&rig, "b", 100, &a);
+    let person = Person::who_may_write(&rig);
+    let asking = person.spawn("switchover web");
+    wait_for_remark(&asking, "hand over to the next in line");
+    wait_for_remark(&asking, "waiting for its holds");
+    asking.signal(Signal::INT);
+    failed(&asking, "goes on with that");
+    rig::wait("the Lease shows it", || {
+        (person.succeeds("describe web").stdout).contains("leader, not eligible")
+    });
+    person.fails("switchover web --to a", "a is not eligible");
+
+    let line = format!("step-down --to b --sidecar {}", a.api().address());
+    let stepping_down = rig.spawn("step-down", rig.command().args(line.split(' ')));
+    wait_for_remark(&stepping_down, "a handover has begun already");
+}
+
+#[test]
+fn a_target_that_may_be_gone_is_asked_for_only_once_it_has_answered() {
+    let rig = rig();
+    let roster = |doubt: Value| {
+        let b = json!({"id": "b", "uid": "1", "priority": 100, "eligible": true, "doubt": doubt});
+        write_as_holder(&rig, 600, |all| {
+            all["leasehold/roster"] = json!([b]).to_string().into()
+        });
+    };
+    roster(json!(1));
+    let person = Person::who_may_write(&rig);
+    let shown = person.succeeds("describe web").stdout;
+    assert!(shown.contains("eligible, may be gone"), "{shown}");
+    person.fails("switchover web --to b --timeout 1s", "b may be gone");
+    let sent = person.proxy().requests();
+    assert!(!sent.iter().any(Request::is_write_or_dry_run));
+
+    let asking = person.spawn("switchover web --to b");
+    rig::wait("it reads again", || {
+        person.proxy().requests().len() > sent.len() + 1
+    });
+    roster(Value::Null);
+    wait_for_remark(&asking, "Asked ghost");
+}
+
+#[test]
 fn neither_a_holder_that_steps_down_nor_its_namesake_is_a_target() {
     let rig = rig();
     let entry = |uid, is| json!({"id": "ghost", "uid": uid, "priority": 100, "eligible": is});
