@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::eligibility::{Eligibility, TIME_TO_START};
-use super::server::{Report, Server, TICKS};
+use super::supervised::{Report, Server, TICKS};
 use crate::election::{Fitness, Moment, Reason, Role};
 use crate::sidecar::{Controls, Gone, Handle, Part, Supervised};
 use crate::status::Cause;

@@ -5,7 +5,7 @@ mod eligibility;
 mod health;
 mod leader_file;
 mod routes;
-mod server;
+mod supervised;
 mod webhook;
 
 use std::sync::Arc;
@@ -19,12 +19,10 @@ pub use self::health::Gate;
 pub use self::leader_file::LeaderFile;
 use self::routes::Directory;
 use crate::election::Fitness;
-use crate::net::{Address, Limits, Listener, Url};
+use crate::net::{Address, Limits, Listener, Share, Url};
 use crate::sidecar::{Elections, Part};
 use crate::util::ConfigError;
 
-const MOST_FOR_THE_APP: u64 = 512;
-const MOST_FOR_PROBES: u64 = 128;
 /// How long answers in flight, the last webhook and the leader file may delay the exit.
 const LONGEST_WIND_UP: Duration = Duration::from_secs(2);
 
@@ -77,14 +75,13 @@ impl App {
             Attachments::start(handle, eligibility, self.settings.needs_supervisor)
         });
         let directory = Directory::new(attachments.collect());
-        // With the peer port, the listeners leave at least 5/16 of the process's descriptors alone.
         let api = (self.api).serve(
             routes::for_app(directory.clone()),
-            Limits::share(MOST_FOR_THE_APP, 2, true),
+            Limits::new(Share::API, true),
         );
         (self.probes).serve(
             routes::for_probes(directory),
-            Limits::share(MOST_FOR_PROBES, 8, false),
+            Limits::new(Share::PROBES, false),
         );
         if let Some(gate) = self.settings.health {
             tokio::spawn(gate.keep(gated));

@@ -44,11 +44,6 @@ pub async fn keep(url: Arc<Url>, elections: Elections) {
             {
                 status = newer;
             }
-            // For its expiry, which counts from now.
-            let present = elections.status();
-            if present.same_standing(&status) {
-                status = present;
-            }
         }
         may_think_it_leads = status.is_leader;
         if has_warned {
@@ -58,11 +53,16 @@ pub async fn keep(url: Arc<Url>, elections: Elections) {
 }
 
 async fn post(url: &Url, status: &Status, elections: &Elections) -> Result<(), BoxError> {
-    // That can take seconds.
     let sender = url.connect().await?;
-    if status.is_leader && !elections.status().same_standing(status) {
-        return Err("it was out of date by the time that it could be sent".into());
-    }
+    // That can take seconds, and the expiry must count from now.
+    let present = elections.status();
+    let status = match present.same_standing(status) {
+        true => &present,
+        false if status.is_leader => {
+            return Err("it was out of date by the time that it could be sent".into());
+        }
+        false => status,
+    };
     let answer = url.send(sender, Method::POST, serde_json::to_vec(status)?);
     match answer.await?.status() {
         code if code.is_success() => Ok(()),

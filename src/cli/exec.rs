@@ -8,7 +8,7 @@ use clap::Args;
 use super::Exit;
 use super::flags::{ClientFlags, LogFlags};
 use crate::util::{duration, logging};
-use crate::wrapper::{exec, relay};
+use crate::wrapper::{exec, init};
 
 #[derive(Args)]
 pub struct Flags {
@@ -30,12 +30,12 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> Exit {
-    if relay::is_needed() {
-        return Ok(relay::run(&Vec::from_iter(std::env::args_os().skip(1))).await?);
+    if init::is_needed() {
+        return Ok(init::run(&Vec::from_iter(std::env::args_os().skip(1))).await?);
     }
     let _log = logging::start(flags.log.into())?;
     let settings = exec::Settings {
-        sidecar: flags.client.client(),
+        sidecar: flags.client.client(&flags.command),
         stop_timeout: flags.stop_timeout,
         command: flags.command,
     };

@@ -25,7 +25,7 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> u8 {
-    let mut all = match flags.client.client().statuses(PATIENCE).await {
+    let mut all = match flags.client.client(&[]).statuses(PATIENCE).await {
         Ok(all) => all,
         Err(error) => {
             remark(&format!("error: {error}"));

@@ -58,7 +58,7 @@ enum Answer {
 }
 
 async fn step_down(flags: Flags) -> Result<Vec<Status<String>>, CallError> {
-    let sidecar = flags.client.client();
+    let sidecar = flags.client.client(&[]);
     let timings = sidecar.timings().await?;
     let limit = timings.drain_timeout + timings.two_periods() + PATIENCE;
     let before = sidecar.statuses(BRIEFLY).await.unwrap_or_default();

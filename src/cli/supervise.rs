@@ -8,7 +8,7 @@ use clap::Args;
 use super::Exit;
 use super::flags::{ClientFlags, LogFlags};
 use crate::util::{duration, logging};
-use crate::wrapper::{relay, supervise};
+use crate::wrapper::{init, supervise};
 
 const HOOKS: &str = "\
 Hooks run through sh -c, one at a time, with LEASEHOLD_FENCING_TOKEN, LEASEHOLD_LEADER and
@@ -67,12 +67,12 @@ fn hook(text: &str) -> Result<OsString, &'static str> {
 }
 
 pub async fn run(flags: Flags) -> Exit {
-    if relay::is_needed() {
-        return Ok(relay::run(&Vec::from_iter(std::env::args_os().skip(1))).await?);
+    if init::is_needed() {
+        return Ok(init::run(&Vec::from_iter(std::env::args_os().skip(1))).await?);
     }
     let _log = logging::start(flags.log.into())?;
     let settings = supervise::Settings {
-        sidecar: flags.client.client(),
+        sidecar: flags.client.client(&flags.command),
         promote: flags.promote,
         demote: flags.demote,
         follow: flags.follow,

@@ -29,12 +29,30 @@ pub struct Limits {
     pub favours_local: bool,
 }
 
+/// A listener's part of the process's descriptors. Together they leave at least 5/16 alone.
+#[derive(Clone, Copy)]
+pub struct Share {
+    one_in: u64,
+    most: u64,
+}
+
+#[rustfmt::skip]
+impl Share {
+    pub const API: Self = Self { one_in: 2, most: 512 };
+    pub const PROBES: Self = Self { one_in: 8, most: 128 };
+    pub const PEERS: Self = Self { one_in: 16, most: 256 };
+    pub const ALL: [Self; 3] = [Self::API, Self::PROBES, Self::PEERS];
+
+    pub fn of(self, descriptors: u64) -> u64 {
+        (descriptors / self.one_in).clamp(2, self.most)
+    }
+}
+
 impl Limits {
-    /// One in `share` of the process's descriptors, and `most` at most.
-    pub fn share(most: u64, share: u64, favours_local: bool) -> Self {
+    pub fn new(share: Share, favours_local: bool) -> Self {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Self {
-            capacity: (descriptors / share).clamp(2, most) as usize,
+            capacity: share.of(descriptors) as usize,
             favours_local,
         }
     }

@@ -10,7 +10,7 @@ mod tls_hints;
 mod url;
 
 pub use address::Address;
-pub use connections::{Limits, OpenRequest, Slot};
+pub use connections::{Limits, OpenRequest, Share, Slot};
 pub use dial::{Body, Dialer, Phase, Progress, Sender, connect};
 pub use listener::Listener;
 pub use tls_hints::explain_tls;

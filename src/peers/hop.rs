@@ -58,10 +58,7 @@ impl HopEnd {
         let bytes = message::read(&mut stream).await;
         let bytes = bytes.map_err(|_| "it hung up, as it does on a pod that is not listed")?;
         let reply = Unverified::parse(&bytes).ok_or("a malformed reply")?;
-        let expected = Message {
-            body: reply.claims.body,
-            ..request.reply(peer.key, true)
-        };
+        let expected = request.reply_with(peer.key, reply.claims.body);
         match reply.claims.body {
             Body::HopReply(verdict) if reply.claims == expected && reply.verifies() => {
                 Ok((verdict, stream))

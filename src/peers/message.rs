@@ -71,14 +71,19 @@ impl Message<'_> {
 
     /// The only reply that counts for this question, from the one who has `key`.
     pub fn reply(&self, key: Key, yes: bool) -> Self {
+        let body = match self.body {
+            Body::Question(Question::Promise { .. }) => Body::PromiseReply(yes),
+            _ => Body::PingReply(yes),
+        };
+        self.reply_with(key, body)
+    }
+
+    pub fn reply_with(&self, key: Key, body: Body) -> Self {
         Self {
             from: self.to,
             to: self.from,
             key,
-            body: match self.body {
-                Body::Question(Question::Promise { .. }) => Body::PromiseReply(yes),
-                _ => Body::PingReply(yes),
-            },
+            body,
             ..*self
         }
     }

@@ -16,12 +16,8 @@ use super::hop::{HopRequest, IncomingHop, unpredictable};
 use super::keys::KeyPair;
 use super::message::{self, Body, KNOCK, Unverified};
 use crate::election::{Peer, Question, Signer};
-use crate::net::{Address, Limits, Listener, Slot};
+use crate::net::{Address, Limits, Listener, Share, Slot};
 use crate::util::{self, ConfigError};
-
-const MOST_CONNECTIONS: u64 = 256;
-/// One in this many of the process's descriptors.
-const SHARE_OF_DESCRIPTORS: u64 = 16;
 
 pub struct Settings {
     pub listen: Address,
@@ -95,7 +91,7 @@ impl PeerPort {
             }
         };
         let run = async move {
-            let limits = Limits::share(MOST_CONNECTIONS, SHARE_OF_DESCRIPTORS, false);
+            let limits = Limits::new(Share::PEERS, false);
             self.listener.serve_with(limits, serve);
             std::future::pending::<()>().await
         };

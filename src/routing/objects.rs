@@ -57,7 +57,7 @@ pub fn struggles(snapshot: &Snapshot) -> bool {
     snapshot.overdue(clock::now()) >= snapshot.settings.timings.beat() / 2
 }
 
-/// Shared by all routing. The election uses other connections.
+/// Shared by one election's routing. The election uses other connections.
 pub struct Throttle {
     client: Client,
     pub handle: Handle,

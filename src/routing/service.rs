@@ -209,7 +209,7 @@ impl ServiceReconciler {
         let vacancy = self.handle.snapshot().vacancy();
         for (family, found) in Family::BOTH.into_iter().zip(self.read_slices().await?) {
             let Some(found) = found else { continue };
-            // In each case this version is from before any successor led, so it cannot undo one.
+            // In each case this version is from before any successor's write, so it cannot undo one.
             let message = if slice::points_at(&found, &self.handle.settings.me.identity)
                 || self.in_doubt[family as usize] == Some(version(&found))
             {

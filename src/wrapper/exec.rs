@@ -205,12 +205,9 @@ async fn attend(
             answer = &mut extension, if schedule.is_running() => {
                 let now = clock::now();
                 last_failure = answer.as_ref().err().map(ToString::to_string);
-                // An answer that comes after the stop was due cannot undo that.
-                if let Ok(grant) = answer && now < schedule.wake() {
-                    schedule.extend(grant.until);
+                if let Ok(grant) = answer && schedule.extend(now, grant.until) {
                     group.allow_until(schedule.last_moment());
-                    // A token falls after a restore of etcd, and the old one would fence out the next leaders.
-                    is_handing_over |= grant.draining || grant.token < token;
+                    is_handing_over |= grant.ends_lead(token);
                 }
                 extension.set(hold.extend_after(schedule.pause_before_extending(now)));
             }

@@ -121,9 +121,15 @@ impl Group {
         orphans::find(process::getpid(), self.leader, self.watchdog.pid)
     }
 
-    /// Moves the moment at which the watchdog kills the group.
+    /// Moves the moment at which the watchdog kills the group, and replaces one that is gone.
     pub fn allow_until(&mut self, kill_at: Moment) {
         self.kill_at = kill_at;
+        if self.watchdog.pid.is_none() {
+            match Watchdog::start() {
+                Ok(watchdog) => self.watchdog = watchdog,
+                Err(error) => warn!(detail = error.to_string(), "cannot replace the watchdog"),
+            }
+        }
         let _ = watchdog::order(&self.watchdog.orders, self.leader, kill_at);
     }
 
@@ -141,23 +147,13 @@ impl Group {
             } else if Some(pid) == self.watchdog.pid {
                 self.watchdog.pid = None;
                 if status.signaled() {
-                    self.replace_watchdog();
+                    self.allow_until(self.kill_at);
                 } else if status.exit_status() != Some(0) {
-                    warn!("the watchdog failed, so the command would outlive a frozen exec");
+                    warn!("the watchdog failed, so the command would outlive a frozen wrapper");
                 }
             }
         }
         self.status
-    }
-
-    fn replace_watchdog(&mut self) {
-        match Watchdog::start() {
-            Ok(watchdog) => {
-                self.watchdog = watchdog;
-                self.allow_until(self.kill_at);
-            }
-            Err(error) => warn!(detail = error.to_string(), "cannot replace the watchdog"),
-        }
     }
 
     /// Whether all that the command started is gone. Then the watchdog is too.
@@ -193,6 +189,16 @@ pub fn spawn_bound_to_us(command: &mut Command) -> io::Result<Pid> {
         command.pre_exec(move || die_with(parent))
     };
     Ok(Pid::from_child(&command.spawn()?))
+}
+
+/// The same, as the leader of a new session, and so of a process group.
+pub fn spawn_in_session(command: &mut Command) -> io::Result<Pid> {
+    #[allow(unsafe_code)]
+    // SAFETY: the closure makes only an async-signal-safe system call.
+    unsafe {
+        command.pre_exec(|| Ok(process::setsid().map(drop)?))
+    };
+    spawn_bound_to_us(command)
 }
 
 /// May be called between fork and exec.

@@ -30,6 +30,13 @@ pub struct Grant {
     pub draining: bool,
 }
 
+impl Grant {
+    /// A token falls after a restore of etcd, and the old one would fence out the next leaders.
+    pub fn ends_lead(&self, token: u64) -> bool {
+        self.draining || self.token < token
+    }
+}
+
 impl<'a> Hold<'a> {
     /// Each has a new name, so that a late DELETE of an earlier one cannot end it.
     pub fn new(sidecar: &'a SidecarClient) -> Self {

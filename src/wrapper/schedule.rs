@@ -115,8 +115,13 @@ impl Schedule {
         was_running
     }
 
-    pub fn extend(&mut self, hold_ends: Moment) {
-        self.hold_ends = self.hold_ends.max(hold_ends);
+    /// Tells whether it counts: one that comes after the stop was due cannot undo that.
+    pub fn extend(&mut self, now: Moment, hold_ends: Moment) -> bool {
+        let is_in_time = self.is_running() && now < self.stop_at();
+        if is_in_time {
+            self.hold_ends = self.hold_ends.max(hold_ends);
+        }
+        is_in_time
     }
 
     pub fn is_running(&self) -> bool {
@@ -200,15 +205,22 @@ mod tests {
         let mut run = running();
         assert_eq!(run.pause_before_extending(at(0)), ms(1000));
         assert_eq!(run.pause_before_extending(at(7650)), ms(50));
-        run.extend(at(20_700));
+        assert!(run.extend(at(7749), at(20_700)));
         assert_eq!(run.due(at(7750)), None);
+    }
+
+    #[test]
+    fn a_later_one_does_not() {
+        let mut run = running();
+        assert!(!run.extend(at(7750), at(20_700)));
+        assert_eq!(run.due(at(7750)), Some(Due::Stop));
     }
 
     #[test]
     fn a_handover_kills_after_the_stop_timeout_whatever_comes_later() {
         let mut run = running();
         assert!(run.stop(at(1000)));
-        run.extend(at(15_000));
+        run.extend(at(2000), at(15_000));
         assert!(!run.stop(at(3000)));
         assert_eq!(run.due(at(6000)), Some(Due::Kill));
     }
@@ -265,7 +277,7 @@ mod tests {
                 }
                 match kind {
                     0 => drop(run.stop(now)),
-                    _ => run.extend(now + ms(granted)),
+                    _ => drop(run.extend(now, now + ms(granted))),
                 }
                 prop_assert!(now < run.wake() && run.wake() < run.hold_ends);
             }

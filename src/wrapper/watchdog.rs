@@ -1,4 +1,4 @@
-//! A second process that kills the command's group if `exec` cannot: when `exec` is killed, and
+//! A second process that kills the command's group if its wrapper cannot: when that is killed, and
 //! so its pipe closes, or frozen, and so the last deadline that it sent passes.
 
 use std::io::{self, PipeWriter};
@@ -30,11 +30,11 @@ pub struct Watchdog {
 impl Watchdog {
     pub fn start() -> io::Result<Self> {
         let (reader, orders) = io::pipe()?;
-        // A watchdog that does not read must not hold up `exec`.
+        // A watchdog that does not read must not hold up the wrapper.
         rustix::io::ioctl_fionbio(&orders, true)?;
         let child = this_program()?
             .arg(COMMAND)
-            // Out of reach of what is sent to the group of `exec`, such as Ctrl-Z.
+            // Out of reach of what is sent to the wrapper's group, such as Ctrl-Z.
             .process_group(0)
             .stdin(reader)
             .stdout(Stdio::null())
@@ -93,7 +93,7 @@ pub async fn run() -> io::Result<()> {
     let (mut group, mut kill_at) = (None, Moment::NEVER);
     let mut message = [0; 16];
     let parent = getppid();
-    let exec_is_gone = loop {
+    let wrapper_is_gone = loop {
         tokio::select! {
             biased;
             read = orders.read_exact(&mut message) => match read {
@@ -105,9 +105,9 @@ pub async fn run() -> io::Result<()> {
     };
     if let Some(group) = group {
         let _ = kill_process_group(group, Signal::KILL);
-        // Once `exec` is dead, the orphans are somebody else's children.
-        if let Some(exec) = parent.filter(|_| !exec_is_gone && getppid() == parent) {
-            for orphan in orphans::find(exec, group, Some(getpid())) {
+        // Once the wrapper is dead, the orphans are somebody else's children.
+        if let Some(wrapper) = parent.filter(|_| !wrapper_is_gone && getppid() == parent) {
+            for orphan in orphans::find(wrapper, group, Some(getpid())) {
                 let _ = kill_process(orphan, Signal::KILL);
             }
         }

@@ -15,7 +15,7 @@ use super::directory::One;
 use super::extract::{FromPod, Query};
 use super::reply::{self, ApiError, Reply, respond};
 use crate::app::attachments::Kind;
-use crate::app::server::{Report, Serving};
+use crate::app::supervised::{Report, Serving};
 use crate::net::OpenRequest;
 use crate::util::{duration, priority};
 

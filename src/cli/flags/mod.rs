@@ -11,6 +11,8 @@ mod proxy;
 mod routing;
 mod timings;
 
+use std::ffi::OsString;
+
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -43,10 +45,10 @@ pub struct ClientFlags {
 }
 
 impl ClientFlags {
-    pub fn client(self) -> SidecarClient {
+    /// `command` is what a wrapper runs, whose flags are not ours.
+    pub fn client(self, command: &[OsString]) -> SidecarClient {
         // The variable may be meant for a sidecar, which a flag of its own can override.
-        let is_given = std::env::args_os()
-            .take_while(|it| it != "--")
+        let is_given = (std::env::args_os().rev().skip(command.len()))
             .any(|it| it == "--lease" || it.as_encoded_bytes().starts_with(b"--lease="));
         let choice = self.lease.map(|name| match is_given {
             true => Choice::Named(name),

@@ -1,10 +1,9 @@
-//! One run of a hook, in a process group of its own.
+//! One run of a hook, in a session of its own.
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use rustix::process::{self, Pid, Signal, WaitStatus};
@@ -55,10 +54,9 @@ impl Hook {
             .env("LEASEHOLD_LEADER_ADDRESS", &variables.leader.address)
             .stdin(Stdio::null())
             .stdout(out)
-            .stderr(err)
-            .process_group(0);
+            .stderr(err);
         Ok(Self {
-            pid: group::spawn_bound_to_us(&mut command)?,
+            pid: group::spawn_in_session(&mut command)?,
             status: None,
             deadline,
             stdout,
@@ -99,9 +97,17 @@ impl Hook {
 impl Drop for Hook {
     fn drop(&mut self) {
         // Such as `timeout` leave the group, and must not promote after a demotion.
-        let escaped = (self.status.is_none()).then(|| orphans::find(self.pid, self.pid, None));
+        let escaped = match self.status {
+            Some(0) => Vec::new(),
+            Some(_) => orphans::in_session(self.pid),
+            None => [
+                orphans::find(self.pid, self.pid, None),
+                orphans::in_session(self.pid),
+            ]
+            .concat(),
+        };
         let _ = process::kill_process_group(self.pid, Signal::KILL);
-        for orphan in escaped.into_iter().flatten() {
+        for orphan in escaped {
             let _ = process::kill_process_group(orphan, Signal::KILL);
             let _ = process::kill_process(orphan, Signal::KILL);
         }

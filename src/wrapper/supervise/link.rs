@@ -77,7 +77,7 @@ impl Link {
 
     /// Drops `trying` after the first try. As for `exec`, no request has a deadline.
     pub async fn keep(self: Arc<Self>, name: String, trying: oneshot::Sender<()>) {
-        let (mut trying, mut conflicts) = (Some(trying), 0);
+        let (mut trying, mut refusals) = (Some(trying), 0);
         loop {
             let is_primary = self.report.borrow().is_primary;
             let role = if is_primary { "primary" } else { "replica" };
@@ -85,11 +85,14 @@ impl Link {
             let answer = self.sidecar.open(Method::PUT, &target).await;
             drop(trying.take());
             match answer.map(|open| (open.status(), open)) {
-                Ok((StatusCode::OK, mut open)) => tokio::select! {
-                    () = async { while let Some(Ok(_)) = open.frame().await {} } => {}
-                    () = self.keep_telling(&name) => {}
-                    () = self.keep_listening() => {}
-                },
+                Ok((StatusCode::OK, mut open)) => {
+                    refusals = 0;
+                    tokio::select! {
+                        () = async { while let Some(Ok(_)) = open.frame().await {} } => {}
+                        () = self.keep_telling(&name) => {}
+                        () = self.keep_listening() => {}
+                    }
+                }
                 Ok((StatusCode::PRECONDITION_FAILED | StatusCode::NOT_FOUND, _)) => {
                     self.refusal.send_replace(Some(NO_GATE));
                 }
@@ -98,9 +101,14 @@ impl Link {
                 }
                 Ok((code, _)) => {
                     // The first may only be our predecessor, whose end the sidecar has yet to see.
-                    conflicts += 1_u64;
-                    if conflicts == 2 {
-                        let detail = format!("it answers {code}; a pod can have one supervisor");
+                    refusals += 1_u64;
+                    if refusals == 2 {
+                        let hint = match code {
+                            StatusCode::CONFLICT => "; a pod can have one supervisor",
+                            StatusCode::FORBIDDEN => "; '--sidecar' must be a loopback address",
+                            _ => "",
+                        };
+                        let detail = format!("it answers {code}{hint}");
                         warn!(detail, "cannot attach to the sidecar");
                     }
                     sleep(LONGEST_RETRY).await;

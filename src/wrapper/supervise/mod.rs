@@ -1,6 +1,6 @@
 //! `leasehold supervise`: runs a server on every pod, and makes it the primary while this one leads.
 
-mod fitness;
+mod health;
 mod hook;
 mod link;
 mod primary;
@@ -13,7 +13,7 @@ use std::io::{self, ErrorKind};
 use rustix::process::Signal;
 use tracing::info;
 
-use self::fitness::Fitness;
+use self::health::ServerHealth;
 use self::link::{Link, Report};
 use self::processes::Processes;
 pub use self::supervisor::Settings;
@@ -46,7 +46,7 @@ pub async fn run(settings: Settings) -> Result<u8, ConfigError> {
         settings: &settings,
         link: link.clone(),
         processes: Processes::new(server, signals, alarm),
-        fitness: Fitness::new(interval, settings.follow.is_some()),
+        health: ServerHealth::new(interval, settings.follow.is_some()),
     };
     let attachment = Attachment::kept_by(&settings.sidecar, |name, trying| link.keep(name, trying));
     supervise(supervisor, attachment).await

@@ -93,15 +93,13 @@ impl Supervisor<'_> {
                 answer = &mut extension => {
                     let now = clock::now();
                     last_failure = answer.as_ref().err().map(ToString::to_string);
-                    // An answer that comes after the demotion was due cannot undo that.
-                    if let Ok(grant) = answer && now < term.schedule.wake() {
-                        // A token falls after a restore of etcd.
-                        if grant.draining || grant.token < term.token {
-                            return None;
+                    match answer {
+                        Ok(grant) if grant.ends_lead(term.token) => return None,
+                        Ok(grant) if term.schedule.extend(now, grant.until) => {
+                            term.token = grant.token;
+                            self.fence(term);
                         }
-                        term.token = grant.token;
-                        term.schedule.extend(grant.until);
-                        self.fence(term);
+                        _ => {}
                     }
                     extension.set(hold.extend_after(term.schedule.pause_before_extending(now)));
                 }
@@ -127,7 +125,7 @@ impl Supervisor<'_> {
     /// It kills a check that began while the news of our lead was on its way, as that may hang.
     fn promote_if_due(&mut self, now: Moment, term: &mut Term) {
         if term.promoted_as.is_none()
-            && self.fitness.may_be_promoted(now)
+            && self.health.may_be_promoted(now)
             && let Some(leader) = self.leader_if(|status| status.is_leader)
         {
             term.promoted_as = Some(leader.clone());
@@ -149,11 +147,11 @@ impl Supervisor<'_> {
     fn promoted(&mut self, outcome: Outcome) -> bool {
         match &outcome {
             Ok(_) => {
-                self.fitness.promoted();
+                self.health.promoted();
                 info!("the server is promoted");
             }
             Err(detail) => {
-                let pause = show(self.fitness.promotion_failed(clock::now()));
+                let pause = show(self.health.promotion_failed(clock::now()));
                 warn!(detail, pause, "the promotion failed, so this pod sits out");
             }
         }

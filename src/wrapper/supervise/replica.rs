@@ -74,7 +74,7 @@ impl Supervisor<'_> {
             has_warned: false,
         });
         if self.is_idle() && now >= following.next_try {
-            self.fitness.began_to_follow();
+            self.health.began_to_follow();
             let token = None;
             self.start_hook(Kind::Follow, script, &Variables { token, leader });
         }
@@ -86,7 +86,7 @@ impl Supervisor<'_> {
         let Err(detail) = outcome else {
             info!(leader, "the server follows the leader");
             following.next_try = Moment::NEVER;
-            return self.fitness.took_role();
+            return self.health.took_role();
         };
         following.next_try = now + self.settings.check_interval;
         // A server that is starting or syncing may well say no at first.

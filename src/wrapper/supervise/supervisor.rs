@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tracing::{info, warn};
 
-use super::fitness::Fitness;
+use super::health::ServerHealth;
 use super::hook::{Leader, Outcome, Variables};
 use super::link::{Link, Report, Serving};
 use super::processes::{Kind, Processes};
@@ -41,15 +41,15 @@ pub struct Supervisor<'a> {
     pub settings: &'a Settings,
     pub link: Arc<Link>,
     pub processes: Processes,
-    pub fitness: Fitness,
+    pub health: ServerHealth,
 }
 
 impl Supervisor<'_> {
     pub fn tell(&self, now: Moment, is_primary: bool, serving: Option<Serving>) {
         self.link.tell(Report {
-            is_eligible: self.fitness.is_eligible(now),
-            is_ready: self.fitness.is_ready,
-            priority: self.fitness.priority,
+            is_eligible: self.health.is_eligible(now),
+            is_ready: self.health.is_ready,
+            priority: self.health.priority,
             is_primary,
             serving,
         });
@@ -77,7 +77,7 @@ impl Supervisor<'_> {
     pub fn check_if_due(&mut self, now: Moment, token: Option<u64>) {
         if let Some(check) = &self.settings.check
             && self.is_idle()
-            && now >= self.fitness.next_check
+            && now >= self.health.next_check
         {
             let leader = self.leader_if(|_| true).unwrap_or_default();
             self.start_hook(Kind::Check, check, &Variables { token, leader });
@@ -86,23 +86,23 @@ impl Supervisor<'_> {
 
     /// `next_hook` counts only while none is running.
     pub fn wake(&self, now: Moment, next_hook: Moment) -> Moment {
-        let next_hook = Some(next_hook.min(self.fitness.next_check)).filter(|_| self.is_idle());
+        let next_hook = Some(next_hook.min(self.health.next_check)).filter(|_| self.is_idle());
         next_hook
             .unwrap_or(Moment::NEVER)
-            .min(self.fitness.wake(now))
+            .min(self.health.wake(now))
     }
 
     pub fn checked(&mut self, outcome: Outcome) {
         let now = clock::now();
-        let was_eligible = self.fitness.is_eligible(now);
-        let has_changed = self.fitness.checked(now, outcome.as_deref().ok());
+        let was_eligible = self.health.is_eligible(now);
+        let has_changed = self.health.checked(now, outcome.as_deref().ok());
         match outcome {
-            Ok(_) if was_eligible && !self.fitness.is_eligible(now) => {
+            Ok(_) if was_eligible && !self.health.is_eligible(now) => {
                 info!("the server's priority fell to 1 while it followed, so this pod sits out");
             }
             _ if !has_changed => {}
             Ok(_) => info!("the check passes"),
-            Err(detail) if self.fitness.is_ready => warn!(detail, "the check fails"),
+            Err(detail) if self.health.is_ready => warn!(detail, "the check fails"),
             Err(detail) => info!(detail, "waiting for the check to pass"),
         }
     }

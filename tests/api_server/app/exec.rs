@@ -295,6 +295,8 @@ fn signals_are_forwarded_and_sigterm_ends_it() {
 #[cfg(target_os = "linux")]
 #[test]
 fn orphans_are_reaped_and_a_killed_watchdog_is_replaced() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, prlimit};
+
     let rig = rig();
     let a = patient_leader(&rig);
     let script = "trap '' USR1; (sleep 1000 & echo $!); sleep 1000 &
@@ -316,10 +318,7 @@ fn orphans_are_reaped_and_a_killed_watchdog_is_replaced() {
             .into_iter()
             .find(|pid| command_line(pid).is_ok_and(|line| line.contains("exec-watchdog")))
     };
-    let kill = |pid| {
-        rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL)
-            .unwrap()
-    };
+    let kill = |pid| kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
 
     let orphan = worker.stdout().lines().next().unwrap().parse().unwrap();
     wait("it is adopted", || children().contains(&orphan));
@@ -328,9 +327,22 @@ fn orphans_are_reaped_and_a_killed_watchdog_is_replaced() {
 
     let first = wait_for("there is a watchdog", watchdog);
     kill(first);
-    wait("there is another", || {
-        watchdog().is_some_and(|pid| pid != first)
+    let second = wait_for("there is another", || {
+        watchdog().filter(|pid| *pid != first)
     });
+
+    let limit_descriptors = |limit| {
+        let (current, maximum) = (Some(limit), getrlimit(Resource::Nofile).maximum);
+        let pid = Pid::from_raw(worker.pid().cast_signed());
+        prlimit(pid, Resource::Nofile, Rlimit { current, maximum }).unwrap()
+    };
+    let usual = limit_descriptors(0).current.unwrap();
+    kill(second);
+    wait("a replacement fails", || {
+        worker.stderr().contains("cannot replace the watchdog")
+    });
+    limit_descriptors(usual);
+    wait("it is tried again", || watchdog().is_some());
     // It has its orders by the time that the next signal is forwarded.
     worker.signal(Signal::USR1);
     wait_for_output(&worker, "usr1");

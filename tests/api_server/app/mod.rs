@@ -7,6 +7,7 @@ pub mod exec;
 #[cfg(target_os = "linux")]
 mod exec_beside_others;
 mod failing_commands;
+mod gate;
 mod guards;
 mod health_gate;
 mod holds;

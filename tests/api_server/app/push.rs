@@ -180,6 +180,30 @@ fn an_https_webhook_is_called_only_with_a_trusted_certificate() {
     assert_eq!(first.body["id"], "b");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_webhook_that_is_slow_to_connect_gets_no_more_time_than_is_left() {
+    let rig = rig();
+    let (server, ca) = (rig.sidecar("x").build(), rig.folder().join("ca"));
+    let app = server.proxy();
+    app.always(rig::Request::any, rig::Fault::html(200));
+    fs::write(&ca, app.ca()).unwrap();
+    let gate = super::gate::Gate::before(app.address(), b"");
+    let a = rig.sidecar("a").env("SSL_CERT_FILE", ca);
+    let hook = format!("--webhook=https://{}/hook", gate.address);
+    let a = a.args(["--lease-duration=600s", &hook]).start();
+    a.wait_to_lead();
+    a.proxy().cut_off();
+    let at_first = a.status().expires_in_ms.unwrap();
+    let left = wait_for("a second has passed", || {
+        a.status().expires_in_ms.filter(|it| it + 1000 < at_first)
+    });
+    gate.open();
+    let is_of_the_lead = |it: &rig::Request| it.body["is_leader"] == true;
+    let call = wait_for("a call", || app.requests().into_iter().find(is_of_the_lead));
+    assert!(call.body["expires_in_ms"].as_u64().unwrap() <= left);
+}
+
 /// Fails on a file that is half written.
 fn read(file: &Path) -> Option<Value> {
     Some(serde_json::from_str(&fs::read_to_string(file).ok()?).unwrap())

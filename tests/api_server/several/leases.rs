@@ -166,6 +166,12 @@ fn a_variable_that_is_meant_for_another_sidecar_does_not_mislead_a_command() {
     let a = leader(&rig, "a");
     let status = rig.run(leasehold(&a, "status").env("LEASEHOLD_LEASE", "other"));
     assert_eq!(status.code, Some(0), "{status:?}");
+    let mut exec = leasehold(&a, "exec");
+    let exec = rig.run(
+        exec.env("LEASEHOLD_LEASE", "other")
+            .args(["echo", "--lease=x"]),
+    );
+    assert_eq!(exec.stdout, "--lease=x\n", "{exec:?}");
 }
 
 #[test]

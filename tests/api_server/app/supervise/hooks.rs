@@ -1,13 +1,12 @@
 //! Hooks that hang or flood, what they are given, and bad starts.
 
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, OnceLock};
-use std::{fs, io, thread};
+use std::fs;
 
 use rig::wait;
 
-use super::pod::{Pod, assert_then, journal, pair, wait_for_entry, wait_for_log};
+use super::pod::{AT_THE_GATE, Pod, assert_then, journal, pair, wait_for_entry, wait_for_log};
 use super::wait_to_serve;
+use crate::app::gate::Gate;
 use crate::app::step_down;
 use crate::routing::patient_rig;
 use crate::{leader, slow_rig};
@@ -30,36 +29,6 @@ fn a_check_that_hangs_holds_up_neither_a_demotion_nor_a_promotion() {
     assert!(!a.runs("hung") && !b.runs("hung"));
 }
 
-/// Passes requests on to `sidecar`, but that for its events only once `gate` is set.
-fn delay_events(sidecar: SocketAddr, gate: Arc<OnceLock<()>>) -> SocketAddr {
-    const EVENTS: &[u8] = b"GET /leader/events";
-    let pass = |mut from: &TcpStream, mut to: &TcpStream| {
-        let _ = io::copy(&mut from, &mut to);
-        let _ = to.shutdown(Shutdown::Both);
-    };
-    let serve = move |client: TcpStream| {
-        let mut start = [0; EVENTS.len()];
-        if client.peek(&mut start).is_ok() && start == EVENTS {
-            gate.wait();
-        }
-        if let Ok(server) = TcpStream::connect(sidecar) {
-            thread::scope(|scope| {
-                scope.spawn(|| pass(&client, &server));
-                pass(&server, &client);
-            });
-        }
-    };
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let serve = serve.clone();
-            thread::spawn(move || serve(client));
-        }
-    });
-    address
-}
-
 #[test]
 fn nor_does_a_check_that_began_between_the_hold_and_the_news_of_the_lead() {
     let rig = slow_rig();
@@ -68,11 +37,11 @@ fn nor_does_a_check_that_began_between_the_hold_and_the_news_of_the_lead() {
         "check",
         r#"[ -z "$LEASEHOLD_FENCING_TOKEN" ] || { echo $$ >a.hung; sleep 600; }"#,
     );
-    let gate = Arc::new(OnceLock::new());
-    let detour = delay_events(a.sidecar.api().address(), gate.clone());
+    let gate = Gate::before(a.sidecar.api().address(), b"GET /leader/events");
+    let detour = gate.address;
     let _container = a.supervise(&[PATIENT[0], &format!("--sidecar={detour}")]);
     assert!(a.runs("hung"));
-    gate.set(()).unwrap();
+    gate.open();
     wait_to_serve(&a.sidecar);
 }
 
@@ -92,6 +61,20 @@ fn a_promotion_that_is_cut_short_dies_whole_and_is_followed_by_a_demotion() {
     assert_eq!(journal(&rig), ["a promote", "a demote"]);
     wait("the promotion is dead", || !a.runs("hung"));
     assert!(a.server_runs());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn so_does_a_promotion_that_fails_with_a_part_in_the_background() {
+    let rig = slow_rig();
+    let a = Pod::new(&rig, "a", &[]);
+    let part = "timeout 600 sh -c '[ -e a.hung ] || echo $$ >a.hung; exec sleep 600'";
+    a.on("promote", &format!("{part} & {AT_THE_GATE}; exit 1"));
+    let _container = a.supervise(PATIENT);
+    assert!(a.runs("hung"));
+    a.open_gate();
+    wait_for_entry(&rig, "a demote");
+    wait("the promotion is dead", || !a.runs("hung"));
 }
 
 /// A pod that gives up before its takeover is answered has never led, and logs nothing.

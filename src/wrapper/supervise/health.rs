@@ -9,7 +9,7 @@ const LOWEST_PRIORITY: Priority = 1;
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
-pub struct Fitness {
+pub struct ServerHealth {
     /// Between checks. `None` with no `--check`, which counts as one that always passes.
     interval: Option<Duration>,
     pub next_check: Moment,
@@ -24,7 +24,7 @@ pub struct Fitness {
     next_pause: Duration,
 }
 
-impl Fitness {
+impl ServerHealth {
     pub fn new(interval: Option<Duration>, has_follow: bool) -> Self {
         let is_unchecked = interval.is_none();
         Self {
@@ -131,24 +131,24 @@ mod tests {
 
     #[test]
     fn the_pause_doubles_up_to_its_limit_and_a_promotion_resets_it() {
-        let mut fitness = Fitness::new(None, false);
-        let pauses = [(); 8].map(|()| fitness.promotion_failed(NOW).as_secs());
+        let mut health = ServerHealth::new(None, false);
+        let pauses = [(); 8].map(|()| health.promotion_failed(NOW).as_secs());
         assert_eq!(pauses, [5, 10, 20, 40, 80, 160, 300, 300]);
-        assert!(!fitness.is_eligible(NOW) && fitness.is_eligible(fitness.wake(NOW)));
-        fitness.promoted();
-        assert_eq!(fitness.promotion_failed(NOW), FIRST_PAUSE);
+        assert!(!health.is_eligible(NOW) && health.is_eligible(health.wake(NOW)));
+        health.promoted();
+        assert_eq!(health.promotion_failed(NOW), FIRST_PAUSE);
     }
 
     #[test]
     fn only_a_server_that_a_follow_has_emptied_sits_out() {
         let stands = |before, follows, after| {
-            let mut fitness = Fitness::new(Some(Duration::from_secs(1)), true);
-            fitness.checked(NOW, Some(before));
+            let mut health = ServerHealth::new(Some(Duration::from_secs(1)), true);
+            health.checked(NOW, Some(before));
             if follows {
-                fitness.began_to_follow();
+                health.began_to_follow();
             }
-            fitness.checked(NOW, Some(after));
-            fitness.is_eligible(NOW)
+            health.checked(NOW, Some(after));
+            health.is_eligible(NOW)
         };
         assert!(!stands("500", true, "0"));
         assert!(stands("500", true, "2") && stands("0", true, "0") && stands("500", false, "0"));
@@ -156,12 +156,12 @@ mod tests {
 
     #[test]
     fn a_check_from_before_a_follow_allows_neither_readiness_nor_a_promotion() {
-        let mut fitness = Fitness::new(Some(Duration::from_secs(1)), true);
-        fitness.checked(NOW, Some(""));
-        fitness.began_to_follow();
-        fitness.took_role();
-        assert!(fitness.is_eligible(NOW) && !fitness.is_ready && !fitness.may_be_promoted(NOW));
-        fitness.checked(NOW, Some(""));
-        assert!(fitness.is_ready && fitness.may_be_promoted(NOW));
+        let mut health = ServerHealth::new(Some(Duration::from_secs(1)), true);
+        health.checked(NOW, Some(""));
+        health.began_to_follow();
+        health.took_role();
+        assert!(health.is_eligible(NOW) && !health.is_ready && !health.may_be_promoted(NOW));
+        health.checked(NOW, Some(""));
+        assert!(health.is_ready && health.may_be_promoted(NOW));
     }
 }
