@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use kube::core::params::WatchParams;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::credentials::Credentials;
 use super::failure::Failure;
@@ -35,40 +35,33 @@ impl Client {
         Self { credentials, pools }
     }
 
-    /// The object in a 2xx answer.
+    /// For a command, which sends one request at a time. With the time on the server's clock.
+    pub async fn fetch_within<T: DeserializeOwned>(
+        &self,
+        patience: Duration,
+        request: ApiRequest,
+    ) -> Result<(T, Option<SystemTime>), Failure> {
+        let progress = Progress::default();
+        let answer = self.fetch(request, Reuse::Newest, &progress);
+        let (object, date) = within(patience, &progress, answer).await?;
+        Ok((typed(&object)?, date))
+    }
+
+    /// The object in a 2xx answer, and the time on the server's clock, to the second.
     pub async fn fetch(
         &self,
         request: ApiRequest,
         reuse: Reuse,
         progress: &Progress,
-    ) -> Result<Value, Failure> {
-        Ok(self.fetch_dated(request, reuse, progress).await?.0)
-    }
-
-    /// For a command, which sends one request at a time. With the time on the server's clock.
-    pub async fn fetch_within(
-        &self,
-        patience: Duration,
-        request: ApiRequest,
-    ) -> Result<(Value, Option<SystemTime>), Failure> {
-        let progress = Progress::default();
-        let answer = self.fetch_dated(request, Reuse::Newest, &progress);
-        within(patience, &progress, answer).await
-    }
-
-    /// The object, and the time on the server's clock, to the second.
-    async fn fetch_dated(
-        &self,
-        request: ApiRequest,
-        reuse: Reuse,
-        progress: &Progress,
-    ) -> Result<(Value, Option<SystemTime>), Failure> {
+    ) -> Result<(Box<RawValue>, Option<SystemTime>), Failure> {
         let (response, sender, pool) = self.begin(request, reuse, progress).await?;
         let date = response.headers().get(DATE);
         let date = date.and_then(|it| httpdate::parse_http_date(it.to_str().ok()?).ok());
         let body = finish(response.into_body(), sender, &pool).await?;
-        let object = serde_json::from_slice(&body).map(|it| (Value::Object(it), date));
-        object.map_err(|_| Failure::Garbled("not from an API server".into()))
+        match serde_json::from_slice::<Box<RawValue>>(&body) {
+            Ok(object) if object.get().starts_with('{') => Ok((object, date)),
+            _ => Err(Failure::Garbled("not from an API server".into())),
+        }
     }
 
     pub async fn watch(
@@ -144,6 +137,7 @@ pub fn watch_request(
     all.watch(&only, &from.to_string())
 }
 
-pub fn typed<T: DeserializeOwned>(object: Value) -> Result<T, Failure> {
-    T::deserialize(object).map_err(|_| Failure::Garbled("not the object that was asked for".into()))
+pub fn typed<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
+    serde_json::from_str(object.get())
+        .map_err(|_| Failure::Garbled("not the object that was asked for".into()))
 }

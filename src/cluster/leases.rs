@@ -32,7 +32,7 @@ impl Verb {
             Call::Write(Draft { base: None, .. }) => Self::Create,
             Call::Write(_) => Self::Update,
             Call::DryRun(_) => Self::DryRun,
-            Call::List { .. } => Self::Roster,
+            Call::Roster { .. } => Self::Roster,
             Call::Watch(_) => Self::Watch,
             Call::Ping => Self::Ping,
         }
@@ -76,8 +76,10 @@ impl Leases {
         }
         let failure = match (call, self.client.fetch(request, reuse, progress).await) {
             (Call::Ping, Ok(_)) => return Ok(Answer::Passed),
-            (Call::DryRun(_), Ok(it)) if lease_json::is_lease(&it) => return Ok(Answer::Passed),
-            (_, Ok(object)) => return lease_json::parse(&object).map(Answer::Found),
+            (Call::DryRun(_), Ok((it, _))) if lease_json::is_lease(it.get()) => {
+                return Ok(Answer::Passed);
+            }
+            (_, Ok((json, _))) => return lease_json::parse(json.get()).map(Answer::Found),
             (_, Err(failure)) => failure,
         };
         let is_missing = failure.grounds() == Some(&Grounds::MissingLease);
@@ -86,7 +88,7 @@ impl Leases {
             || failure.grounds() == Some(&Grounds::MissingVersion);
         match call {
             Call::Read if is_missing => Ok(Answer::Missing),
-            Call::Write(_) | Call::DryRun(_) | Call::List { .. } if lost_race => {
+            Call::Write(_) | Call::DryRun(_) | Call::Roster { .. } if lost_race => {
                 Ok(Answer::Conflict)
             }
             // Being refused /version is an answer from the API server all the same.
@@ -95,9 +97,9 @@ impl Leases {
         }
     }
 
-    pub async fn follow(&self, from: Version, reuse: Reuse) -> LeaseWatch {
-        let (request, progress) = (self.request(&Call::Watch(from)), Progress::default());
-        LeaseWatch(self.client.watch(request, reuse, &progress).await)
+    pub async fn follow(&self, from: Version, reuse: Reuse, progress: &Progress) -> LeaseWatch {
+        let request = self.request(&Call::Watch(from));
+        LeaseWatch(self.client.watch(request, reuse, progress).await)
     }
 
     fn request(&self, call: &Call) -> ApiRequest {
@@ -112,7 +114,7 @@ impl Leases {
                 };
                 all.replace(name, &how, lease_json::render(&self.name, draft))
             }
-            Call::List { base, roster } => {
+            Call::Roster { base, roster } => {
                 let body = lease_json::render_listing(base, roster);
                 // The API server keeps one time for each manager, and the holder's tells of renewals.
                 let how = PostParams {
@@ -139,7 +141,7 @@ impl LeaseWatch {
         let end = match failure.code() {
             Some(403) => WatchEnd::Forbidden,
             Some(code) if code == 410 || self.0.is_ok() => WatchEnd::BadVersion,
-            _ => WatchEnd::Broken,
+            _ => (failure.retry_after()).map_or(WatchEnd::Broken, WatchEnd::Throttled),
         };
         (WatchEvent::Ended(end), Some(failure))
     }
@@ -147,8 +149,10 @@ impl LeaseWatch {
     async fn next_event(&mut self) -> Result<WatchEvent, Failure> {
         let stream = self.0.as_mut().map_err(|failure| failure.clone())?;
         Ok(match stream.next().await? {
-            Some(Change::Stored(object)) => WatchEvent::Stored(lease_json::parse(&object)?),
-            Some(Change::Deleted(object)) => WatchEvent::Deleted(lease_json::version(&object)?),
+            Some(Change::Stored(object)) => WatchEvent::Stored(lease_json::parse(object.get())?),
+            Some(Change::Deleted(object)) => {
+                WatchEvent::Deleted(lease_json::version(object.get())?)
+            }
             None => WatchEvent::Ended(WatchEnd::Finished),
         })
     }

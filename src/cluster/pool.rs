@@ -17,6 +17,8 @@ pub enum Reuse {
     /// The one that the server would close first. Watches take turns on the idle connections in
     /// this way, so that a follower has a warm one when the Lease is released.
     Oldest,
+    /// A new one, beside the idle ones.
+    New,
     /// A new one, and the idle ones are dropped: they may be just as dead.
     Never,
 }
@@ -44,6 +46,7 @@ impl Pool {
             let mut sender = match reuse {
                 Reuse::Newest => self.0.lock().pop_back()?,
                 Reuse::Oldest => self.0.lock().pop_front()?,
+                Reuse::New => return None,
                 Reuse::Never => {
                     self.0.lock().clear();
                     return None;

@@ -3,10 +3,11 @@
 use bytes::BytesMut;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use kube::core::WatchEvent;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio_util::codec::{Decoder, LinesCodec};
 
+use super::client::typed;
 use super::failure::{Failure, Refusal};
 use super::pool::Pool;
 use crate::net::{Phase, Sender};
@@ -14,10 +15,17 @@ use crate::net::{Phase, Sender};
 /// etcd stores no object above 1.5 MiB.
 pub const LARGEST_ANSWER: usize = 8 << 20;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Change {
-    Stored(Value),
-    Deleted(Value),
+    Stored(Box<RawValue>),
+    Deleted(Box<RawValue>),
+}
+
+/// kube's type cannot leave the object unread.
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    object: Box<RawValue>,
 }
 
 pub struct WatchStream {
@@ -61,12 +69,16 @@ impl WatchStream {
 fn next_change(lines: &mut LinesCodec, buffer: &mut BytesMut) -> Result<Option<Change>, Failure> {
     let garbled = || Failure::Garbled(format!("no watch event of up to {LARGEST_ANSWER} bytes"));
     while let Some(line) = lines.decode(buffer).map_err(|_| garbled())? {
-        return match serde_json::from_str(&line) {
-            Ok(WatchEvent::Added(it) | WatchEvent::Modified(it)) => Ok(Some(Change::Stored(it))),
-            Ok(WatchEvent::Deleted(it)) => Ok(Some(Change::Deleted(it))),
-            Ok(WatchEvent::Error(status)) => Err(Failure::Refused(Refusal::from_status(*status))),
-            Err(_) if !line.trim().is_empty() => Err(garbled()),
-            Ok(WatchEvent::Bookmark(_)) | Err(_) => continue,
+        if line.trim().is_empty() {
+            continue;
+        }
+        let Event { r#type, object } = serde_json::from_str(&line).map_err(|_| garbled())?;
+        return match r#type {
+            "ADDED" | "MODIFIED" => Ok(Some(Change::Stored(object))),
+            "DELETED" => Ok(Some(Change::Deleted(object))),
+            "BOOKMARK" => continue,
+            "ERROR" => Err(Failure::Refused(Refusal::from_status(typed(&object)?))),
+            _ => Err(garbled()),
         };
     }
     Ok(None)
@@ -78,13 +90,13 @@ mod tests {
 
     use super::*;
 
-    fn read(chunks: std::slice::Chunks<'_, u8>) -> Result<Vec<Change>, Failure> {
+    fn read(chunks: std::slice::Chunks<'_, u8>) -> Result<Vec<String>, Failure> {
         let mut lines = LinesCodec::new_with_max_length(LARGEST_ANSWER);
         let (mut buffer, mut changes) = (BytesMut::new(), Vec::new());
         for chunk in chunks {
             buffer.extend_from_slice(chunk);
-            while let Some(change) = next_change(&mut lines, &mut buffer)? {
-                changes.push(change);
+            while let Some(Change::Stored(object)) = next_change(&mut lines, &mut buffer)? {
+                changes.push(object.to_string());
             }
         }
         Ok(changes)
@@ -109,7 +121,7 @@ mod tests {
         fn events_do_not_depend_on_how_the_bytes_arrive(count in 1..5u8, gap in "\n{1,2}", size in 1..80usize) {
             let event = |number| format!(r#"{{"type":"MODIFIED","object":{number}}}{gap}"#);
             let text: String = (0..count).map(event).collect();
-            let expected = (0..count).map(|number| Change::Stored(number.into())).collect();
+            let expected = (0..count).map(|number| number.to_string()).collect();
             prop_assert_eq!(read(text.as_bytes().chunks(size)), Ok(expected));
         }
     }

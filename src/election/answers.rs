@@ -10,7 +10,7 @@ impl Election {
         let Some(request) = self.in_flight.finish(id) else {
             return;
         };
-        if request.lane == Lane::Listing {
+        if request.lane == Lane::Roster {
             return self.handle_listing(now, request, answer);
         }
         if !matches!(request.call, Call::Ping) && !matches!(answer, Answer::Failed { .. }) {
@@ -33,12 +33,20 @@ impl Election {
                     self.writes.refused(id);
                 }
                 self.pace.failed(now, retry_after);
+                let is_throttled = retry_after.is_some() && !may_commit;
+                let was_alone = request.current && self.in_flight.current_attempts() == 0;
+                if is_throttled && was_alone && request.lane == Lane::Attempt {
+                    self.pace.trust_connection();
+                }
             }
         }
     }
 
     /// A lost race is left at that: the next invitation is the retry.
     fn handle_listing(&mut self, now: Moment, request: Pending, answer: Answer) {
+        if !matches!(answer, Answer::Failed { .. }) {
+            self.pace.raise_latency(now, request.open.start);
+        }
         match answer {
             Answer::Found(lease) => self.hear_answer(now, Some(lease), request.current),
             Answer::Failed {

@@ -13,7 +13,7 @@ pub enum Lane {
     /// Evidence for why attempts fail.
     Probe,
     /// A roster write. It gets no hedge, and nothing waits for it.
-    Listing,
+    Roster,
 }
 
 #[derive(Debug)]
@@ -68,8 +68,8 @@ impl InFlight {
             let spare = pointless.or(middle).map(|it| it.id);
             self.cancel(|it| Some(it.id) == spare, step);
         }
-        if lane == Lane::Listing {
-            self.cancel(|it| it.lane == Lane::Listing, step);
+        if lane == Lane::Roster {
+            self.cancel(|it| it.lane == Lane::Roster, step);
         }
         self.pending.push(Pending {
             id: request.id,
@@ -91,7 +91,7 @@ impl InFlight {
 
     /// When the newest handshake that is under way began.
     pub fn handshake_since(&self) -> Option<Moment> {
-        let awaited = self.pending.iter().filter(|it| it.lane != Lane::Listing);
+        let awaited = self.pending.iter().filter(|it| it.lane != Lane::Roster);
         awaited.filter_map(|it| it.handshake_since).max()
     }
 

@@ -100,6 +100,8 @@ pub enum WatchEnd {
     /// The server cannot start from the version that we asked for.
     BadVersion,
     Forbidden,
+    /// It was refused, with this `Retry-After`.
+    Throttled(Duration),
 }
 
 /// What the health gate knows of the app, from best to worst.
@@ -136,7 +138,7 @@ pub enum Call {
     Write(Draft),
     DryRun(Draft),
     /// Rule 15: replaces the roster and removes the invitation, and nothing else.
-    List {
+    Roster {
         base: Lease,
         roster: Arc<[Entry]>,
     },

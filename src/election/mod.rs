@@ -9,6 +9,7 @@
 //! `siblings/` and `supervision`.
 
 mod answers;
+mod attempts;
 mod candidate;
 mod contention;
 mod eligibility;

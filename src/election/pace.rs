@@ -110,7 +110,10 @@ impl Pace {
             return Moment::NEVER;
         };
         let last_beat = claim_until - self.timings.beat();
-        let is_still_slow = self.latency_measured >= claim_until;
+        let is_measured_of_late =
+            self.last_sent < self.latency_measured + self.timings.renew_deadline;
+        let is_still_slow =
+            self.latency_measured >= claim_until && is_measured_of_late && !self.failing;
         match self.last_sent < last_beat {
             true => last_beat.max(self.last_sent + self.usual_gap()),
             false if is_still_slow => Moment::NEVER,
@@ -131,6 +134,13 @@ impl Pace {
     /// The last attempt was answered to no effect.
     pub fn retry_at(&mut self, next: Moment) {
         self.last = Attempt::Fruitless(next);
+    }
+
+    /// It has just carried a request to wait, and a handshake would only add to the server's load.
+    pub fn trust_connection(&mut self) {
+        if let Attempt::Unanswered(next) = self.last {
+            self.retry_at(next);
+        }
     }
 
     /// The last attempt holds the next one back no longer.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::pace::LONGEST_RETRY_AFTER;
 use super::{Call, Lease, Moment, Request, RequestId, Step, Timings, Version, WatchEnd};
 
 #[derive(Debug)]
@@ -73,7 +74,7 @@ impl Watch {
         step.send.push(Request {
             id,
             call: Call::Watch(if too_old { 0 } else { known }),
-            new_connection: self.last_end != WatchEnd::Finished,
+            new_connection: matches!(self.last_end, WatchEnd::Broken | WatchEnd::BadVersion),
             hedge: false,
         });
         self.stream = Stream::Open(id, now);
@@ -98,6 +99,8 @@ impl Watch {
             self.last_end = end;
             if self.forbidden {
                 self.not_before = now + self.beat * 30;
+            } else if let WatchEnd::Throttled(asked) = end {
+                self.not_before = self.not_before.max(now + asked.min(LONGEST_RETRY_AFTER));
             }
         }
     }

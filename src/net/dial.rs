@@ -27,6 +27,8 @@ use super::tls;
 
 /// Keeps an idle connection alive in NAT tables, and finds a dead one before it is needed.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+/// The longest head of an answer. Without it, a watch that catches up leaves a buffer of 400 KiB.
+const BUFFER: usize = 32 << 10;
 const AGENT: &str = concat!("leasehold/", env!("CARGO_PKG_VERSION"));
 
 pub type Body = Full<Bytes>;
@@ -95,7 +97,9 @@ impl Dialer {
             }
             None => Box::new(tcp),
         };
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        let (sender, connection) = (http1::Builder::new().max_buf_size(BUFFER))
+            .handshake(TokioIo::new(stream))
+            .await?;
         tokio::spawn(connection);
         Ok(sender)
     }

@@ -165,11 +165,11 @@ impl Objects {
     ) -> Result<T, Error> {
         let answer = self.attempt(verb, |reuse, progress| async move {
             let client = &self.throttle.client;
-            let object = client.fetch(request, reuse, &progress).await?;
+            let (object, _) = client.fetch(request, reuse, &progress).await?;
             // A write on an object with no version would not be fenced.
-            cluster::version(&object).map(|_| object)
+            cluster::version(object.get()).map(|_| object)
         });
-        cluster::typed(answer.await?).map_err(|it| self.error(verb, it))
+        cluster::typed(&answer.await?).map_err(|it| self.error(verb, it))
     }
 
     async fn attempt<T, F: Future<Output = Result<T, Failure>>>(

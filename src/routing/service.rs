@@ -114,7 +114,7 @@ impl Reconciler for ServiceReconciler {
 /// Waits for a change after `known`. False if the watch ends first.
 async fn news(stream: &mut WatchStream, known: Version) -> bool {
     while let Ok(Some(Change::Stored(object) | Change::Deleted(object))) = stream.next().await {
-        if cluster::version(&object).is_ok_and(|version| version > known) {
+        if cluster::version(object.get()).is_ok_and(|version| version > known) {
             return true;
         }
     }

@@ -145,7 +145,7 @@ impl Recipient for Handle {
     }
 
     async fn answer(&self, from: Signer, question: Question) -> Option<bool> {
-        let answer = self.order(move |it, now| it.election.answer(now, &from, question));
+        let answer = self.order(move |it, now| it.election.reply_to(now, &from, question));
         answer.await.ok()?
     }
 }

@@ -119,13 +119,14 @@ impl Drop for Requests {
 
 async fn perform(leases: Leases, request: Request, progress: Progress, to: mpsc::Sender<Arrival>) {
     let reuse = match request.call {
-        _ if request.new_connection => Reuse::Never,
+        Call::Watch(_) if request.new_connection => Reuse::New,
         Call::Watch(_) => Reuse::Oldest,
+        _ if request.new_connection => Reuse::Never,
         _ => Reuse::Newest,
     };
     if let Call::Watch(from) = request.call {
         // Boxed, or the task would keep the room for a handshake for as long as it watches.
-        let mut watch = Box::pin(leases.follow(from, reuse)).await;
+        let mut watch = Box::pin(leases.follow(from, reuse, &progress)).await;
         loop {
             let (event, failure) = watch.next().await;
             let ended = matches!(event, WatchEvent::Ended(_));

@@ -137,6 +137,17 @@ fn candidate_honours_retry_after() {
 }
 
 #[test]
+fn so_does_its_watch() {
+    let rig = rig();
+    let a = rig.sidecar("a").build();
+    let throttled = a.proxy().once(Request::is_watch, Fault::throttle(6));
+    a.start();
+    let told = throttled.wait().at;
+    let next = a.proxy().wait_for_successes(Request::is_watch);
+    assert!(next[0].at >= told + secs(6), "{next:?}");
+}
+
+#[test]
 fn a_server_that_shuts_down_is_not_waited_for() {
     let rig = crate::slow_rig();
     let a = crate::leader(&rig, "a");

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::Exit;
 use super::flags::SidecarFlags;
-use crate::cluster::{self, ApiRequest, Client, Failure, Rule};
+use crate::cluster::{ApiRequest, Client, Failure, Rule};
 use crate::status::Trouble;
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
@@ -47,7 +47,7 @@ struct Doctor {
 
 impl Doctor {
     async fn fetch<T: DeserializeOwned>(&self, request: ApiRequest) -> Result<T, Failure> {
-        cluster::typed(self.client.fetch_within(self.patience, request).await?.0)
+        Ok(self.client.fetch_within(self.patience, request).await?.0)
     }
 
     /// Whether the verb is allowed on all that the rule names.

@@ -93,7 +93,7 @@ impl Api {
         let mut page = selection.limit(PAGE);
         for _ in 0..MOST_PAGES {
             let answer = self.client.fetch_within(PATIENCE, leases.list(&page)).await;
-            let (mut list, now) = answer.map_err(explain)?;
+            let (mut list, now): (Value, _) = answer.map_err(explain)?;
             let Value::Array(items) = list["items"].take() else {
                 return Err(explain(Failure::Garbled("not a list".into())));
             };

@@ -42,7 +42,7 @@ pub struct Release<'a> {
 
 impl Sighting {
     pub fn new(object: Value, now: Option<Stamp>) -> Result<Self, Failure> {
-        let lease = cluster::parse_lease(&object)?;
+        let lease = cluster::parse_lease(&object.to_string())?;
         Ok(Self { lease, object, now })
     }
 

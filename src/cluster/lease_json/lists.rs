@@ -1,12 +1,12 @@
 //! The annotations that are JSON themselves: the roster, the history and the grace note. One that
 //! is damaged or oversized counts as none.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::values::{parse_time, render_time};
@@ -18,17 +18,28 @@ const LARGEST: usize = 80 << 10;
 /// Above the flags' limits. Another elector's identity is cut to this.
 const LONGEST_TEXT: usize = 300;
 
+/// Borrowed where JSON allows, which serde does not do for a `Cow` inside another type.
 #[derive(Serialize, Deserialize)]
-struct StoredEntry {
-    id: String,
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        Self(text.into())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct StoredEntry<'a> {
+    id: Text<'a>,
     /// What follows the id in the identity.
-    uid: String,
+    uid: Text<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    address: Option<String>,
+    address: Option<Text<'a>>,
     priority: Priority,
     eligible: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    peer: Option<String>,
+    peer: Option<Text<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -38,11 +49,12 @@ struct StoredEntry {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredChange {
-    at: String,
-    from: Option<String>,
-    to: String,
-    reason: String,
+#[serde(bound(deserialize = "'de: 'a"))]
+struct StoredChange<'a> {
+    at: Text<'a>,
+    from: Option<Text<'a>>,
+    to: Text<'a>,
+    reason: Text<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,23 +76,22 @@ pub fn parse_roster(json: &str) -> Option<Arc<[Entry]>> {
 }
 
 fn entry(stored: StoredEntry) -> Option<Entry> {
-    // No flag takes a control character, and its six bytes of JSON could exceed `LARGEST`.
-    let plain = |text| short(text).filter(|it| !it.contains(char::is_control));
     let peer = match (stored.peer, stored.key) {
         (Some(address), Some(key)) => Some(Peer {
-            address: plain(address)?,
+            address: plain(&address)?.into(),
             key: Key(BASE64.decode(key).ok()?.try_into().ok()?),
         }),
         (None, None) if !stored.grace => None,
         _ => return None,
     };
-    let id = plain(stored.id)?;
+    let id = plain(&stored.id)?;
     Some(Entry {
-        identity: format!("{id}_{}", plain(stored.uid)?).into(),
-        id,
-        address: stored
-            .address
-            .map_or(Some(None), |it| plain(it).map(Some))?,
+        identity: [id, "_", plain(&stored.uid)?].concat().into(),
+        id: id.into(),
+        address: match &stored.address {
+            Some(address) => Some(plain(address)?.into()),
+            None => None,
+        },
         priority: Some(stored.priority).filter(|it| *it <= HIGHEST_PRIORITY)?,
         eligible: stored.eligible,
         peer,
@@ -90,28 +101,28 @@ fn entry(stored: StoredEntry) -> Option<Entry> {
 }
 
 pub fn render_roster(entries: &[Entry]) -> String {
-    let stored = |entry: &Entry| StoredEntry {
-        id: entry.id.to_string(),
-        uid: (entry.identity.get(entry.id.len() + 1..).unwrap_or_default()).to_owned(),
-        address: entry.address.as_deref().map(str::to_owned),
+    let stored = entries.iter().map(|entry| StoredEntry {
+        id: (*entry.id).into(),
+        uid: (entry.identity.get(entry.id.len() + 1..).unwrap_or_default()).into(),
+        address: entry.address.as_deref().map(Text::from),
         priority: entry.priority,
         eligible: entry.eligible,
-        peer: entry.peer.as_ref().map(|peer| peer.address.to_string()),
+        peer: entry.peer.as_ref().map(|peer| (*peer.address).into()),
         key: entry.peer.as_ref().map(|peer| BASE64.encode(peer.key.0)),
         grace: entry.grace,
         doubt: entry.doubt,
-    };
-    render(&Vec::from_iter(entries.iter().map(stored)))
+    });
+    render(&Vec::from_iter(stored))
 }
 
 pub fn parse_history(json: &str) -> Option<Arc<[Change]>> {
     let stored = parse::<Vec<StoredChange>>(json)?;
     let change = |stored: StoredChange| {
         Some(Change {
-            at: parse_time(&stored.at)?,
-            from: stored.from.map(|from| cut(&from).into()),
-            to: short(stored.to)?,
-            reason: cut(&stored.reason).into(),
+            at: parse_time(&stored.at.0)?,
+            from: stored.from.map(|from| cut(&from.0).into()),
+            to: short(&stored.to)?.into(),
+            reason: cut(&stored.reason.0).into(),
         })
     };
     let too_old = stored.len().saturating_sub(MOST_CHANGES);
@@ -119,13 +130,13 @@ pub fn parse_history(json: &str) -> Option<Arc<[Change]>> {
 }
 
 pub fn render_history(changes: &[Change]) -> String {
-    let stored = |change: &Change| StoredChange {
-        at: render_time(change.at),
-        from: change.from.as_deref().map(|from| cut(from).to_owned()),
-        to: change.to.to_string(),
-        reason: cut(&change.reason).to_owned(),
-    };
-    render(&Vec::from_iter(changes.iter().map(stored)))
+    let stored = changes.iter().map(|change| StoredChange {
+        at: Text(render_time(change.at).into()),
+        from: change.from.as_deref().map(|from| cut(from).into()),
+        to: (*change.to).into(),
+        reason: cut(&change.reason).into(),
+    });
+    render(&Vec::from_iter(stored))
 }
 
 /// `grace` is the duration in the spec.
@@ -150,7 +161,7 @@ pub fn render_note(note: &GraceNote, grace: Duration) -> String {
     })
 }
 
-fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     serde_json::from_str(Some(json).filter(|json| json.len() <= LARGEST)?).ok()
 }
 
@@ -158,10 +169,13 @@ fn render(stored: &impl Serialize) -> String {
     serde_json::to_string(stored).unwrap_or_default()
 }
 
-fn short(text: String) -> Option<Arc<str>> {
-    (1..=LONGEST_TEXT)
-        .contains(&text.len())
-        .then(|| text.into())
+fn short<'a>(Text(text): &'a Text) -> Option<&'a str> {
+    (1..=LONGEST_TEXT).contains(&text.len()).then_some(text)
+}
+
+/// No flag takes a control character, and its six bytes of JSON could exceed `LARGEST`.
+fn plain<'a>(text: &'a Text) -> Option<&'a str> {
+    short(text).filter(|it| !it.contains(char::is_control))
 }
 
 fn cut(text: &str) -> &str {

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use k8s_openapi::Resource;
 use k8s_openapi::api::coordination::v1::Lease as Typed;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::annotations::{SWITCHOVER, switchover_target};
@@ -45,10 +46,40 @@ impl fmt::Display for LeaseName {
     }
 }
 
-pub fn parse(object: &Value) -> Result<Lease, Failure> {
-    let uid = text(&object["metadata"]["uid"]).filter(|_| is_lease(object));
+/// The parts that we read. Every candidate reads every write, so the rest is only skipped.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    kind: Value,
+    metadata: Metadata,
+    spec: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    uid: Value,
+    resource_version: Value,
+    annotations: Value,
+}
+
+impl Stored {
+    fn read(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_default()
+    }
+
+    fn version(&self) -> Result<Version, Failure> {
+        let version = self.metadata.resource_version.as_str();
+        (version.and_then(|text| text.parse().ok()))
+            .ok_or_else(|| Failure::Garbled("an object whose resourceVersion is no number".into()))
+    }
+}
+
+pub fn parse(json: &str) -> Result<Lease, Failure> {
+    let object = Stored::read(json);
+    let uid = text(&object.metadata.uid).filter(|_| object.kind == Typed::KIND);
     let uid = uid.ok_or_else(|| Failure::Garbled("not a Lease".into()))?;
-    let fields = &object["spec"];
+    let fields = &object.spec;
     let spec = Spec {
         holder: text(&fields["holderIdentity"]),
         duration: fields["leaseDurationSeconds"]
@@ -60,26 +91,23 @@ pub fn parse(object: &Value) -> Result<Lease, Failure> {
             .as_u64()
             .map(|count| count.try_into().unwrap_or(i32::MAX)),
     };
-    let notes = annotations::parse(&object["metadata"]["annotations"], &spec);
+    let notes = annotations::parse(&object.metadata.annotations, &spec);
     Ok(Lease {
         uid,
-        version: version(object)?,
+        version: object.version()?,
         spec,
         notes: notes.into(),
-        as_found: object.to_string().into(),
+        as_found: json.into(),
     })
 }
 
 /// A dry run of a create has no version, so its answer gets only this check.
-pub fn is_lease(object: &Value) -> bool {
-    object["kind"] == Typed::KIND
+pub fn is_lease(json: &str) -> bool {
+    Stored::read(json).kind == Typed::KIND
 }
 
-pub fn version(object: &Value) -> Result<Version, Failure> {
-    let version = object["metadata"]["resourceVersion"]
-        .as_str()
-        .and_then(|text| text.parse().ok());
-    version.ok_or_else(|| Failure::Garbled("an object whose resourceVersion is no number".into()))
+pub fn version(json: &str) -> Result<Version, Failure> {
+    Stored::read(json).version()
 }
 
 pub fn render(name: &LeaseName, draft: &Draft) -> Vec<u8> {
@@ -88,7 +116,12 @@ pub fn render(name: &LeaseName, draft: &Draft) -> Vec<u8> {
         .as_ref()
         .and_then(|base| serde_json::from_str(&base.as_found).ok());
     let mut object: Value = found.unwrap_or_else(|| {
-        let metadata = json!({"name": name.name, "namespace": name.namespace});
+        let mut metadata = json!({"name": name.name, "namespace": name.namespace});
+        // A part that was only skipped may be beyond reading. The write must still have its base.
+        if let Some(base) = &draft.base {
+            metadata["uid"] = (*base.uid).into();
+            metadata["resourceVersion"] = base.version.to_string().into();
+        }
         json!({"apiVersion": Typed::API_VERSION, "kind": Typed::KIND, "metadata": metadata})
     });
 

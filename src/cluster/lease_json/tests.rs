@@ -17,6 +17,20 @@ fn written(base: Option<Lease>, spec: Spec, notes: Notes) -> Value {
     serde_json::from_slice(&render(&name, &Draft { base, spec, notes })).unwrap()
 }
 
+fn parse(object: &Value) -> Result<Lease, Failure> {
+    super::parse(&object.to_string())
+}
+
+#[test]
+fn a_lease_with_a_part_that_cannot_be_read_is_still_written_on_its_version() {
+    let json = r#"{"kind":"Lease","odd":1e999,"metadata":{"uid":"u1","resourceVersion":"7"}}"#;
+    let metadata = &written(super::parse(json).ok(), held(1), Notes::default())["metadata"];
+    assert_eq!(
+        [&metadata["uid"], &metadata["resourceVersion"]],
+        ["u1", "7"]
+    );
+}
+
 fn held(stamp: i64) -> Spec {
     Spec::held("a_1".into(), Duration::from_secs(15), None, Stamp(stamp), 3)
 }

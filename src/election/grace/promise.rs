@@ -17,7 +17,7 @@ pub struct Promises {
 
 impl Election {
     /// `None` if it is to be ignored. `now` must be read after the question arrived.
-    pub fn answer(&mut self, now: Moment, from: &Signer, question: Question) -> Option<bool> {
+    pub fn reply_to(&mut self, now: Moment, from: &Signer, question: Question) -> Option<bool> {
         self.me.outage_grace?;
         let listed = self.roster.entry(&from.identity)?.peer.as_ref()?;
         if listed.key != from.key || from.identity == self.me.identity {

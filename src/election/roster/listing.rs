@@ -65,7 +65,7 @@ impl Election {
         let base = self.kept_by_another(now)?.clone();
         self.roster.answered = base.spec.renewed.map(|stamp| (stamp, now));
         let roster = self.corrected_roster(now);
-        Some(Call::List { base, roster })
+        Some(Call::Roster { base, roster })
     }
 
     pub(in crate::election) fn put_off_listing(&mut self, until: Moment) {

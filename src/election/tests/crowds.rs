@@ -1,5 +1,7 @@
 //! Rule 8: what sparing a slow server must never cost.
 
+use std::sync::Arc;
+
 use super::*;
 
 /// Its last write was confirmed that long after it was sent, which was 13 s before its claim ends.
@@ -144,4 +146,85 @@ fn a_watch_that_stays_silent_is_replaced_less_often() {
 #[test]
 fn a_slow_servers_silent_watch_is_left_alone() {
     assert_eq!(new_watches_in_a_minute(0.6), 0);
+}
+
+fn throttled() -> Answer {
+    Answer::Failed {
+        may_commit: false,
+        retry_after: Some(secs(1.0)),
+    }
+}
+
+#[test]
+fn a_server_that_throttles_is_spared_handshakes_until_the_last_beat() {
+    let mut script = Script::leading();
+    let mut renewals = 0;
+    while script.token().is_some() {
+        let request = script.next();
+        if matches!(request.call, Call::Write(_)) && script.token().is_some() {
+            assert_eq!(request.new_connection, script.claim_left() <= 2.0);
+            renewals += 1;
+        }
+        script.answer(&request, throttled());
+    }
+    assert!(renewals > 5);
+}
+
+#[test]
+fn a_throttled_watch_waits_as_it_was_told_and_keeps_its_connection() {
+    let mut script = Script::following();
+    script.event(WatchEvent::Ended(WatchEnd::Throttled(secs(9.0))));
+    script.wait(8.9);
+    assert_eq!(script.watches.len(), 1);
+    script.wait(0.2);
+    assert!(!script.watches[1].new_connection);
+}
+
+/// Its claim has lapsed, and then a handshake has taken 4 s.
+fn lapsed_on_a_slow_server() -> Script {
+    let mut script = Script::leading();
+    script.wait(12.0);
+    let last = script.writes_sent().pop().unwrap();
+    script.tell(Input::HandshakeBegan(last.id));
+    script.wait(4.0);
+    script.tell(Input::HandshakeEnded(last.id));
+    script.outbox.clear();
+    script
+}
+
+#[test]
+fn a_lapsed_holder_stops_sparing_a_slow_server_that_has_gone_silent() {
+    let mut script = lapsed_on_a_slow_server();
+    script.wait(30.0);
+    script.outbox.clear();
+    script.wait(30.0);
+    assert!(script.writes_sent().len() >= 10);
+}
+
+#[test]
+fn or_that_has_gone_down() {
+    let mut script = lapsed_on_a_slow_server();
+    let request = script.next();
+    script.answer(&request, failed(None));
+    script.wait(3.0);
+    assert!(!script.writes_sent().is_empty());
+}
+
+#[test]
+fn a_late_answer_to_a_roster_write_tells_of_a_slow_server() {
+    let mut script = Script::following();
+    let notes = Arc::new(Notes {
+        keeps_roster: true,
+        invitation: true,
+        ..Notes::default()
+    });
+    script.see(Lease {
+        notes,
+        ..held_by("b_1", 6)
+    });
+    let listing = script.sent();
+    assert!(matches!(listing.call, Call::Roster { .. }));
+    script.wait(0.6);
+    script.answer(&listing, Answer::Conflict);
+    assert!(script.election.pace.is_slow());
 }

@@ -128,5 +128,5 @@ fn only_a_proxy_brings_a_thread_metrics_and_a_higher_descriptor_limit() {
         [has(&a), has(&b)],
         [(true, true, 4000.0), (false, false, 1000.0)]
     );
-    assert_eq!(a.count("max_connections"), 1456);
+    assert_eq!(a.count("max_connections"), 1459);
 }

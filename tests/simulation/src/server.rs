@@ -151,7 +151,7 @@ impl Server {
         let answer = match (self.health, call) {
             (Health::Down, _) => failed(false, None),
             (Health::Throttling, _) => failed(false, Some(Duration::from_secs(1))),
-            (Health::WritesFail, Call::Write(_) | Call::DryRun(_) | Call::List { .. }) => {
+            (Health::WritesFail, Call::Write(_) | Call::DryRun(_) | Call::Roster { .. }) => {
                 failed(true, None)
             }
             (_, Call::Read) => self.lease().cloned().map_or(Answer::Missing, Answer::Found),
@@ -166,7 +166,7 @@ impl Server {
                 };
                 return (answer, Some(commit));
             }
-            (health, Call::List { base, roster }) => {
+            (health, Call::Roster { base, roster }) => {
                 let stored = self.list(base, roster);
                 match health {
                     Health::WritesTimeOut => failed(true, None),

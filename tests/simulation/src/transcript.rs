@@ -11,7 +11,7 @@ pub fn call(call: &Call) -> String {
         Call::Read => "read".into(),
         Call::Write(write) => format!("write {}", draft(write)),
         Call::DryRun(write) => format!("dry run {}", draft(write)),
-        Call::List { base, .. } => format!("list over v{}", base.version),
+        Call::Roster { base, .. } => format!("list over v{}", base.version),
         Call::Watch(from) => format!("watch from v{from}"),
         Call::Ping => "ping".into(),
     }

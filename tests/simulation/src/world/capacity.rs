@@ -55,7 +55,9 @@ impl World {
             connections.idle -= 1;
             return self.queue_request(capacity, caller, request.call);
         }
-        connections.idle = 0;
+        if !matches!(request.call, Call::Watch(_)) {
+            connections.idle = 0;
+        }
         let cost = match connections.has_session {
             true => RESUMED_HANDSHAKE,
             false => FULL_HANDSHAKE,
@@ -82,7 +84,7 @@ impl World {
     fn queue_request(&mut self, capacity: &Shared, caller: Caller, call: Call) {
         let cost = match call {
             Call::Read | Call::Ping | Call::Watch(_) => READ,
-            Call::Write(_) | Call::DryRun(_) | Call::List { .. } => WRITE,
+            Call::Write(_) | Call::DryRun(_) | Call::Roster { .. } => WRITE,
         };
         let done = capacity.borrow_mut().queue(self.time, cost);
         self.pods[caller.pod].disturb(done);

@@ -29,7 +29,7 @@ impl World {
         if process.paused.is_some() {
             return process.unread_questions.push((asker, from, ask));
         }
-        let Some(yes) = process.election.answer(now, &from, ask.question) else {
+        let Some(yes) = process.election.reply_to(now, &from, ask.question) else {
             return;
         };
         self.note(Some(member), || format!("answers {}: {yes}", from.identity));
