@@ -112,15 +112,13 @@ async fn doubt(sidecar: &SidecarClient, status: &Status<String>, to: &str) -> Op
             "this pod does not lead, so the lead does not move; {way}"
         ));
     }
-    if status.state == State::Draining {
-        return Some(
-            "a handover has begun already; if it is a switchover, its target goes first".into(),
-        );
-    }
     let all = candidates(sidecar).await?;
     let fault = match all.candidates.iter().find(|it| it.id == to) {
         Some(listed) if listed.is_leader => "that is this pod",
-        Some(listed) if listed.eligible => return None,
+        Some(listed) if listed.eligible => {
+            let begun = "a handover has begun already; a switchover's target, if any, goes first";
+            return (status.state == State::Draining).then(|| begun.into());
+        }
         Some(_) => "that candidate is not eligible",
         None => "no such candidate is listed",
     };

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::credentials::Credentials;
-use super::failure::Failure;
+use super::failure::{Failure, typed};
 use super::pool::{Pool, Pools, Reuse};
 use super::watch_stream::{LARGEST_ANSWER, WatchStream};
 use crate::election::Version;
@@ -135,9 +135,4 @@ pub fn watch_request(
     let only = WatchParams::default().fields(&format!("metadata.name={name}"));
     let only = only.timeout(seconds).disable_bookmarks();
     all.watch(&only, &from.to_string())
-}
-
-pub fn typed<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
-    serde_json::from_str(object.get())
-        .map_err(|_| Failure::Garbled("not the object that was asked for".into()))
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use kube::core::Status;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::net::{Phase, explain_tls};
 use crate::util::text::{AnyError, causes, clip};
@@ -25,6 +27,11 @@ pub enum Failure {
     /// A 2xx answer that is not what was asked for.
     #[error("the answer was {0}")]
     Garbled(String),
+}
+
+pub fn typed<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
+    serde_json::from_str(object.get())
+        .map_err(|_| Failure::Garbled("not the object that was asked for".into()))
 }
 
 /// An answer with an error's status code.

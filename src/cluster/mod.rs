@@ -9,9 +9,9 @@ mod pool;
 mod rule;
 mod watch_stream;
 
-pub use client::{ApiRequest, Client, typed, watch_request, within};
+pub use client::{ApiRequest, Client, watch_request, within};
 pub use credentials::{Credentials, Source};
-pub use failure::{Failure, Grounds, Refusal};
+pub use failure::{Failure, Grounds, Refusal, typed};
 pub use lease_json::{
     ELECTION_LABEL, LeaseName, SWITCHOVER, render_time, switchover_target, version,
 };

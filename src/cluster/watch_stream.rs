@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio_util::codec::{Decoder, LinesCodec};
 
-use super::client::typed;
-use super::failure::{Failure, Refusal};
+use super::failure::{Failure, Refusal, typed};
 use super::pool::Pool;
 use crate::net::{Phase, Sender};
 

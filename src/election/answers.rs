@@ -32,8 +32,10 @@ impl Election {
                 if !may_commit {
                     self.writes.refused(id);
                 }
+                // A claim must not run out on one server while another would renew it.
+                let looks_elsewhere = self.claim_runs(now) && self.pace.is_failing();
                 self.pace.failed(now, retry_after);
-                let is_throttled = retry_after.is_some() && !may_commit;
+                let is_throttled = retry_after.is_some() && !may_commit && !looks_elsewhere;
                 let was_alone = request.current && self.in_flight.current_attempts() == 0;
                 if is_throttled && was_alone && request.lane == Lane::Attempt {
                     self.pace.trust_connection();

@@ -92,7 +92,8 @@ fn as_json(seen: &Sighting, members: &[Sighting]) -> Value {
     };
     let mut all = json!(seen.summary());
     all["switchover"] = json!(seen.lease.notes.switchover.as_deref());
-    let release = |it: Release| json!({"at": render_time(it.at), "by": it.by, "reason": it.reason});
+    let release =
+        |it: Release| json!({"at": render_time(it.at), "from": it.from, "reason": it.reason});
     all["released"] = json!(seen.release().map(release));
     all["candidates"] = json!(group::candidates(seen, members).candidates);
     all["history"] = history(seen).iter().map(change).collect();
@@ -116,8 +117,8 @@ fn as_text(seen: &Sighting, members: &[Sighting]) {
         _ => None,
     };
     let released = seen.release().map(|it| {
-        let by = or_none(it.by);
-        format!("{}, by {by}: {}", when(seen, it.at), it.reason)
+        let from = or_none(it.from);
+        format!("{}, from {from}: {}", when(seen, it.at), it.reason)
     });
     let facts = [
         (

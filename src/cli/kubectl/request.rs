@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
     }
 
     /// Gives the Lease under its next holder. However it ends, our request does not stay.
-    pub async fn carry_out(mut self, limit: Duration) -> Result<Sighting, Error> {
+    pub async fn carry_out(mut self, began: Instant, limit: Duration) -> Result<Sighting, Error> {
         let signals = Signals::new(&[Signal::INT, Signal::TERM, Signal::HUP]);
         let mut signals = signals.map_err(ConfigError::from)?;
         // No signal cuts the write short, or it could arrive after its withdrawal.
@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
             Ok(seen) if !self.is_same_tenure(&seen) => return Ok(seen),
             Ok(asked) => tokio::select! {
                 outcome = self.follow(asked) => outcome,
-                () = sleep(limit) => Err(Error::Declined(format!("no new leader within {}", duration::show(limit)))),
+                () = sleep(limit.saturating_sub(began.elapsed())) => Err(Error::Declined(format!("no new leader within {}", duration::show(limit)))),
                 _ = signals.next() => Err(Error::Declined("interrupted".into())),
             },
             Err(error) if error.failure().is_some_and(Failure::may_commit) => Err(error),

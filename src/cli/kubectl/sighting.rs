@@ -36,7 +36,8 @@ pub struct Summary {
 /// The history has it only once somebody has taken over.
 pub struct Release<'a> {
     pub at: Stamp,
-    pub by: Option<&'a str>,
+    /// The last holder, which may have been dead if the release was forced.
+    pub from: Option<&'a str>,
     pub reason: &'a str,
 }
 
@@ -56,7 +57,7 @@ impl Sighting {
         let Lease { spec, notes, .. } = &self.lease;
         Some(Release {
             at: spec.renewed.filter(|_| spec.is_release())?,
-            by: notes.id.as_deref(),
+            from: notes.id.as_deref(),
             reason: notes.reason.as_deref().unwrap_or("released"),
         })
     }

@@ -41,6 +41,7 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
     let api = flags.kubectl.connect().await?;
     let seen = group::get_one(&api, &flags.lease).await?;
     let to = flags.to.as_deref().unwrap_or(ANYONE);
+    let began = Instant::now();
     let before = once_known_to_live(&api, &flags, to, seen).await?;
     let report = |after: &Sighting, text: String| match flags.kubectl.output {
         Some(_) => print_json(&json!({
@@ -55,7 +56,7 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
     }
 
     let request = Request::new(&api, &flags.lease, to, &before);
-    let after = request.carry_out(flags.timeout).await?;
+    let after = request.carry_out(began, flags.timeout).await?;
     let leader = reveal(after.leader().unwrap_or_default());
     report(&after, format!("{leader} leads now."));
     let miss = if after.lease.spec.holder == before.lease.spec.holder {

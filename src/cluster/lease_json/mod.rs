@@ -111,11 +111,7 @@ pub fn version(json: &str) -> Result<Version, Failure> {
 }
 
 pub fn render(name: &LeaseName, draft: &Draft) -> Vec<u8> {
-    let found = draft
-        .base
-        .as_ref()
-        .and_then(|base| serde_json::from_str(&base.as_found).ok());
-    let mut object: Value = found.unwrap_or_else(|| {
+    let mut object = draft.base.as_ref().and_then(as_found).unwrap_or_else(|| {
         let mut metadata = json!({"name": name.name, "namespace": name.namespace});
         // A part that was only skipped may be beyond reading. The write must still have its base.
         if let Some(base) = &draft.base {
@@ -142,11 +138,19 @@ pub fn render(name: &LeaseName, draft: &Draft) -> Vec<u8> {
 }
 
 pub fn render_listing(base: &Lease, roster: &[Entry]) -> Vec<u8> {
-    let mut object = serde_json::from_str(&base.as_found).unwrap_or_else(|_| json!({}));
+    // The server refuses a write with no name. One with no spec would empty the holder's record.
+    let mut object = as_found(base).unwrap_or_else(|| json!({}));
     if let Value::Object(all) = object_at(object_at(&mut object, "metadata"), "annotations") {
         annotations::answer_invitation(all, roster);
     }
     object.to_string().into_bytes()
+}
+
+/// Only as an object, though serde also reads `Stored` from an array.
+fn as_found(lease: &Lease) -> Option<Value> {
+    serde_json::from_str(&lease.as_found)
+        .ok()
+        .map(Value::Object)
 }
 
 /// `parent` is an object. Assigning into anything else would panic.

@@ -156,18 +156,20 @@ fn throttled() -> Answer {
 }
 
 #[test]
-fn a_server_that_throttles_is_spared_handshakes_until_the_last_beat() {
+fn a_server_that_throttles_is_spared_handshakes_unless_a_claim_is_at_stake() {
     let mut script = Script::leading();
-    let mut renewals = 0;
-    while script.token().is_some() {
+    let (mut with_claim, mut without) = (Vec::new(), Vec::new());
+    while without.len() < 4 {
         let request = script.next();
-        if matches!(request.call, Call::Write(_)) && script.token().is_some() {
-            assert_eq!(request.new_connection, script.claim_left() <= 2.0);
-            renewals += 1;
+        match (&request.call, script.token()) {
+            (Call::Write(_), Some(_)) => with_claim.push(request.new_connection),
+            (Call::Write(_), None) => without.push(request.new_connection),
+            _ => {}
         }
         script.answer(&request, throttled());
     }
-    assert!(renewals > 5);
+    assert_eq!(with_claim[..4], [false, false, true, true]);
+    assert_eq!(without[1..], [false; 3]);
 }
 
 #[test]

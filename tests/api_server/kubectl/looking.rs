@@ -66,12 +66,12 @@ fn with_no_leader_describe_tells_who_left_and_why() {
     let person = Person::with(&rig, &["get"]);
     let released = &person.json("describe web")["released"];
     assert_eq!(
-        [&released["by"], &released["reason"]],
+        [&released["from"], &released["reason"]],
         ["a", "stepped_down"]
     );
     assert_eq!(released["at"], rig.lease()["spec"]["renewTime"]);
     let shown = person.succeeds("describe web").stdout;
-    assert!(shown.contains("ago), by a: stepped_down"), "{shown}");
+    assert!(shown.contains("ago), from a: stepped_down"), "{shown}");
     assert!(shown.contains("may be out of date"), "{shown}");
 }
 

@@ -131,9 +131,11 @@ fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
     });
     person.fails("switchover web --to a", "a is not eligible");
 
-    let line = format!("step-down --to b --sidecar {}", a.api().address());
-    let stepping_down = rig.spawn("step-down", rig.command().args(line.split(' ')));
-    wait_for_remark(&stepping_down, "a handover has begun already");
+    for (to, warning) in [("x", "no such candidate"), ("b", "has begun already")] {
+        let line = format!("step-down --to {to} --sidecar {}", a.api().address());
+        let stepping_down = rig.spawn("step-down", rig.command().args(line.split(' ')));
+        wait_for_remark(&stepping_down, warning);
+    }
 }
 
 #[test]
