@@ -123,7 +123,7 @@ fn after_a_shared_outage_the_same_pod_leads_with_the_same_token() {
 
 #[test]
 fn slow_answers_before_a_shared_outage_do_not_cost_the_head_start() {
-    for seconds in [20.0, 22.0, 24.0] {
+    for (is_silent, seconds) in (8..=24).flat_map(|it| [(false, it), (true, it)]) {
         script(|world| {
             let slow = Weather {
                 lateness: secs(4.0),
@@ -132,9 +132,13 @@ fn slow_answers_before_a_shared_outage_do_not_cost_the_head_start() {
             weather(world, A, slow);
             world.run_for(secs(10.0));
             let before = world.leader();
-            world.set_health(Health::Down);
             heal(world, &[A]);
-            world.run_for(secs(seconds));
+            match is_silent {
+                true => (A..=C).for_each(|pod| weather(world, pod, Weather::cut_off())),
+                false => world.set_health(Health::Down),
+            }
+            world.run_for(secs(seconds.into()));
+            heal(world, &[A, B, C]);
             world.set_health(Health::Well);
             world.run_for(secs(8.0));
             check(world, world.leader() == before, "the token is the same");
