@@ -297,6 +297,11 @@ fn crowd(figures: &Figures) -> String {
         ("Claims that lapsed", "losses", 0),
         ("A bare loop: seconds", "bare.settled", 1),
         ("A bare loop: API server CPU, ms for each", "bare.cpu", 1),
+        (
+            "The same, for as long as the sidecars took",
+            "bare.cpu_for_as_long",
+            1,
+        ),
     ] {
         let cells = ["small", "large"].map(|size| {
             let value = figures.median(&format!("crowd.{size}.{name}"));

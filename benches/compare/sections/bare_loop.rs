@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -56,10 +56,11 @@ impl<'a> BareLoop<'a> {
     }
 
     /// Each connects, reads, writes once (a follower as a dry run) and watches, and holders renew
-    /// until all have. Gives `meter`'s readings before and after.
-    pub fn start_at_once<T>(&self, meter: impl Fn() -> T) -> [T; 2] {
+    /// meanwhile. Gives `meter`'s readings before, once all have, and no sooner than `length` in.
+    pub fn start_at_once<T>(&self, length: Duration, meter: impl Fn() -> T) -> [T; 3] {
         let count = self.0.len() * 2;
-        let (gate, starting) = (Barrier::new(count + 1), AtomicUsize::new(count));
+        let (gate, started) = (Barrier::new(count + 1), AtomicUsize::new(0));
+        let is_over = AtomicBool::new(false);
         let start = |rig: &Rig, client: Client, holds: bool| {
             let path = rig.lease_path(LEASE);
             gate.wait();
@@ -70,12 +71,12 @@ impl<'a> BareLoop<'a> {
             }
             let due = Instant::now() + RETRY_PERIOD;
             let _watch = LeaseWatch::by(&client, rig);
-            let _ = starting.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
+            started.fetch_add(1, Relaxed);
             sleep(due - Instant::now());
             if let Some(mut lease) = stored {
-                renew_while(rig, &client, &mut lease, || starting.load(Relaxed) > 0);
+                renew_while(rig, &client, &mut lease, || !is_over.load(Relaxed));
             }
-            while starting.load(Relaxed) > 0 {
+            while !is_over.load(Relaxed) {
                 sleep(RETRY_PERIOD);
             }
         };
@@ -87,18 +88,19 @@ impl<'a> BareLoop<'a> {
                     threads.push(scope.spawn(move || start(rig, client, holds)));
                 }
             }
-            // The gate must open whatever happens, or the scope would never end.
-            let before = catch_unwind(AssertUnwindSafe(&meter));
+            // The gate must open and the threads end whatever happens, or the scope would not.
+            let read = || catch_unwind(AssertUnwindSafe(&meter));
+            let (before, end) = (read(), Instant::now() + length);
             gate.wait();
-            let before = before.expect("the meter works");
-            while starting.load(Relaxed) > 0 {
-                if threads.iter().any(|it| it.is_finished()) {
-                    // It has failed, which the scope tells once the others have ended.
-                    starting.store(0, Relaxed);
-                }
+            // One that has finished has failed, which the scope tells once the others have ended.
+            while started.load(Relaxed) < count && !threads.iter().any(|it| it.is_finished()) {
                 sleep(millis(20));
             }
-            [before, meter()]
+            let settled = read();
+            sleep(end - Instant::now());
+            let after = read();
+            is_over.store(true, Relaxed);
+            [before, settled, after].map(|it| it.expect("the meter works"))
         })
     }
 }

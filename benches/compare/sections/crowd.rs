@@ -118,6 +118,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
     for (size, leases) in [("small", large / 6), ("large", large)] {
         let crowd = Crowd::prepare(stage, leases);
         crowd.start_gently(stage);
+        let mut lengths = Vec::new();
         for _ in 0..stage.pick(3, 1) {
             sleep(secs(5));
             let holders = crowd.holders();
@@ -129,6 +130,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             crowd.settle(started);
             let (took, cpu) = (started.elapsed(), cpu_time(api_server) - before);
             let busy = ticks.percent_busy_since();
+            lengths.push(took);
             let own = crowd.cpu_time() - own_before;
 
             sleep(WINDOW.saturating_sub(took));
@@ -156,15 +158,20 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
         stage.say("the same start from a bare loop");
         crowd.pods.iter().for_each(|pod| pod.signal(Signal::KILL));
         let bare = BareLoop::on(&crowd.rigs);
-        for _ in 0..stage.pick(3, 1) {
+        for length in lengths {
             sleep(secs(3));
             let meter = || (Instant::now(), cpu_time(api_server));
-            let Some([from, to]) = if_it_lasts(|| bare.start_at_once(meter)) else {
+            let Some([from, to, end]) = if_it_lasts(|| bare.start_at_once(length, meter)) else {
                 break;
             };
-            let (took, cpu) = (to.0 - from.0, ms(to.1 - from.1) / crowd.pods.len() as f64);
-            figures.add(format!("crowd.{size}.bare.settled"), took.as_secs_f64());
-            figures.add(format!("crowd.{size}.bare.cpu"), cpu);
+            let for_each = |cpu| ms(cpu - from.1) / crowd.pods.len() as f64;
+            for (name, value) in [
+                ("settled", (to.0 - from.0).as_secs_f64()),
+                ("cpu", for_each(to.1)),
+                ("cpu_for_as_long", for_each(end.1)),
+            ] {
+                figures.add(format!("crowd.{size}.bare.{name}"), value);
+            }
         }
     }
     figures
