@@ -65,7 +65,9 @@ struct Metadata {
 
 impl Stored {
     fn read(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_default()
+        // serde would also fill the fields from an array, in order.
+        let object = json.starts_with('{').then(|| serde_json::from_str(json));
+        object.and_then(Result::ok).unwrap_or_default()
     }
 
     fn version(&self) -> Result<Version, Failure> {
@@ -146,7 +148,6 @@ pub fn render_listing(base: &Lease, roster: &[Entry]) -> Vec<u8> {
     object.to_string().into_bytes()
 }
 
-/// Only as an object, though serde also reads `Stored` from an array.
 fn as_found(lease: &Lease) -> Option<Value> {
     serde_json::from_str(&lease.as_found)
         .ok()

@@ -23,19 +23,21 @@ fn parse(object: &Value) -> Result<Lease, Failure> {
 
 #[test]
 fn a_lease_with_a_part_that_cannot_be_read_is_still_written_on_its_version() {
-    for json in [
-        r#"{"kind":"Lease","odd":1e999,"metadata":{"uid":"u1","resourceVersion":"7"}}"#,
-        r#"["Lease",{"uid":"u1","resourceVersion":"7"},{}]"#,
-    ] {
-        let lease = super::parse(json).unwrap();
-        let listing: Value = serde_json::from_slice(&render_listing(&lease, &[])).unwrap();
-        assert!(listing["metadata"]["name"].is_null());
-        let metadata = &written(Some(lease), held(1), Notes::default())["metadata"];
-        assert_eq!(
-            [&metadata["uid"], &metadata["resourceVersion"]],
-            ["u1", "7"]
-        );
-    }
+    let json = r#"{"kind":"Lease","odd":1e999,"metadata":{"uid":"u1","resourceVersion":"7"}}"#;
+    let lease = super::parse(json).unwrap();
+    let listing: Value = serde_json::from_slice(&render_listing(&lease, &[])).unwrap();
+    assert!(listing["metadata"]["name"].is_null());
+    let metadata = &written(Some(lease), held(1), Notes::default())["metadata"];
+    assert_eq!(
+        [&metadata["uid"], &metadata["resourceVersion"]],
+        ["u1", "7"]
+    );
+}
+
+#[test]
+fn an_array_is_no_lease() {
+    let json = r#"["Lease",{"uid":"u1","resourceVersion":"7"},{}]"#;
+    assert!(super::parse(json).is_err() && version(json).is_err() && !is_lease(json));
 }
 
 fn held(stamp: i64) -> Spec {
