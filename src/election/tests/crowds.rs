@@ -173,6 +173,17 @@ fn a_server_that_throttles_is_spared_handshakes_unless_a_claim_is_at_stake() {
 }
 
 #[test]
+fn a_retry_in_the_last_beat_leaves_a_server_that_has_only_just_begun_to_throttle() {
+    let mut script = leading_after_an_answer_in(5.5);
+    let renewal = script.next();
+    script.wait(script.claim_left() - 2.1);
+    assert!(script.writes_sent().is_empty());
+    script.answer(&renewal, throttled());
+    let (retry, _) = script.next_write();
+    assert!(script.token().is_some() && retry.new_connection);
+}
+
+#[test]
 fn a_throttled_watch_waits_as_it_was_told_and_keeps_its_connection() {
     let mut script = Script::following();
     script.event(WatchEvent::Ended(WatchEnd::Throttled(secs(9.0))));
