@@ -1,4 +1,6 @@
-use rig::{Fault, Request, Rig, Sidecar, Signal, Value, json};
+use std::thread::sleep;
+
+use rig::{Fault, Request, Rig, Sidecar, Signal, Value, json, secs};
 
 use super::{Person, candidate, failed, request, wait_for_remark, write_as_holder};
 use crate::{leader, quick_rig, rig};
@@ -138,16 +140,17 @@ fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
     }
 }
 
+fn list_b(rig: &Rig, doubt: Value) {
+    let b = json!({"id": "b", "uid": "1", "priority": 100, "eligible": true, "doubt": doubt});
+    write_as_holder(rig, 600, |all| {
+        all["leasehold/roster"] = json!([b]).to_string().into()
+    });
+}
+
 #[test]
 fn a_target_that_may_be_gone_is_asked_for_only_once_it_has_answered() {
     let rig = rig();
-    let roster = |doubt: Value| {
-        let b = json!({"id": "b", "uid": "1", "priority": 100, "eligible": true, "doubt": doubt});
-        write_as_holder(&rig, 600, |all| {
-            all["leasehold/roster"] = json!([b]).to_string().into()
-        });
-    };
-    roster(json!(1));
+    list_b(&rig, json!(1));
     let person = Person::who_may_write(&rig);
     let shown = person.succeeds("describe web").stdout;
     assert!(shown.contains("eligible, may be gone"), "{shown}");
@@ -159,8 +162,30 @@ fn a_target_that_may_be_gone_is_asked_for_only_once_it_has_answered() {
     rig::wait("it reads again", || {
         person.proxy().requests().len() > sent.len() + 1
     });
-    roster(Value::Null);
+    list_b(&rig, Value::Null);
     wait_for_remark(&asking, "Asked ghost");
+}
+
+#[test]
+fn the_wait_for_a_target_that_may_be_gone_counts_towards_the_timeout() {
+    let rig = rig();
+    list_b(&rig, json!(1));
+    let person = Person::who_may_write(&rig);
+    let mut reads = 0;
+    let is_second_read = move |request: &Request| {
+        reads += usize::from(request.is_read());
+        reads == 2
+    };
+    let trap = person.proxy().once(is_second_read, Fault::Hold);
+    let asking = person.spawn("switchover web --to b --timeout 2s");
+    trap.wait();
+    list_b(&rig, Value::Null);
+    sleep(secs(2));
+    trap.release();
+    failed(&asking, "no new leader within 2s");
+    // Two before the request and one to withdraw it, so none waited for a new leader.
+    let sent = person.proxy().requests();
+    assert_eq!(sent.iter().filter(|it| it.is_read()).count(), 3);
 }
 
 #[test]
