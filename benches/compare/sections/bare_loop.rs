@@ -89,7 +89,7 @@ impl<'a> BareLoop<'a> {
                 }
             }
             // The gate must open and the threads end whatever happens, or the scope would not.
-            let read = || catch_unwind(AssertUnwindSafe(&meter));
+            let read = || if_it_lasts(&meter);
             let (before, end) = (read(), Instant::now() + length);
             gate.wait();
             // One that has finished has failed, which the scope tells once the others have ended.
