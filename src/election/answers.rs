@@ -33,7 +33,8 @@ impl Election {
                     self.writes.refused(id);
                 }
                 // A claim must not run out on one server while another would renew it.
-                let looks_elsewhere = self.claim_runs(now) && self.pace.is_failing();
+                let is_at_stake = self.claim_runs(now) && !self.peers_carry_claim(now);
+                let looks_elsewhere = is_at_stake && self.pace.is_failing();
                 self.pace.failed(now, retry_after);
                 let is_throttled = retry_after.is_some() && !may_commit && !looks_elsewhere;
                 let was_alone = request.current && self.in_flight.current_attempts() == 0;

@@ -128,6 +128,13 @@ impl Election {
         }
     }
 
+    /// Whether rounds keep the claim out of risk, with no help from the API server.
+    pub(in crate::election) fn peers_carry_claim(&self, now: Moment) -> bool {
+        let (rounds, claim) = (&self.grace.rounds, self.state.claim(now));
+        let left = claim.map(|tenure| tenure.claim_until.since(now));
+        rounds.have_extended && !rounds.are_refused && left > Some(self.timings.risky_remainder())
+    }
+
     /// Rule 16: whether a member has been silent for two pings that were sent after then.
     pub(in crate::election) fn is_silent_after(&self, identity: &str, then: Moment) -> bool {
         let mut silent = self.grace.members.silent();

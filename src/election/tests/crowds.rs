@@ -1,5 +1,6 @@
 //! Rule 8: what sparing a slow server must never cost.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::*;
@@ -170,6 +171,36 @@ fn a_server_that_throttles_is_spared_handshakes_unless_a_claim_is_at_stake() {
     }
     assert_eq!(with_claim[..4], [false, false, true, true]);
     assert_eq!(without[1..], [false; 3]);
+}
+
+#[test]
+fn it_is_spared_them_too_while_grace_carries_the_claim() {
+    let mut script = Script::leading();
+    script.election.me.outage_grace = Some(secs(120.0));
+    let write = script.next();
+    let notes = draft(&write).notes.clone().into();
+    let with_note = Lease {
+        notes,
+        ..stored(&write, 12)
+    };
+    script.answer(&write, Answer::Found(with_note));
+    let (start, mut handshakes_at) = (script.now, Vec::new());
+    while script.token().is_some() {
+        let request = script.next();
+        if matches!(request.call, Call::Write(_)) && request.new_connection {
+            handshakes_at.push(script.now.since(start).as_secs());
+        }
+        script.answer(&request, throttled());
+    }
+    // The claim ends after 104 s, and is at risk in the last 6.5.
+    let count = |seconds: Range<u64>| {
+        handshakes_at
+            .iter()
+            .filter(|at| seconds.contains(at))
+            .count()
+    };
+    assert_eq!(count(6..97), 0);
+    assert!(count(97..104) >= 4, "{handshakes_at:?}");
 }
 
 #[test]
