@@ -112,19 +112,24 @@ async fn doubt(sidecar: &SidecarClient, status: &Status<String>, to: &str) -> Op
             "this pod does not lead, so the lead does not move; {way}"
         ));
     }
-    let all = candidates(sidecar).await?;
-    let fault = match all.candidates.iter().find(|it| it.id == to) {
-        Some(listed) if listed.is_leader => "that is this pod",
-        Some(listed) if listed.eligible => {
-            let begun = "a handover has begun already; a switchover's target, if any, goes first";
-            return (status.state == State::Draining).then(|| begun.into());
-        }
-        Some(_) => "that candidate is not eligible",
-        None => "no such candidate is listed",
-    };
-    Some(format!(
-        "{fault}; the others wait two retry periods for it all the same"
-    ))
+    let fault = candidates(sidecar).await.and_then(|all| fault_of(&all, to));
+    let begun = "a handover has begun already; a switchover's target, if any, goes first";
+    match (fault, status.state == State::Draining) {
+        (None, is_draining) => is_draining.then(|| begun.into()),
+        (Some(fault), true) => Some(format!("{fault}, and {begun}")),
+        (Some(fault), false) => Some(format!(
+            "{fault}; the others wait two retry periods for it all the same"
+        )),
+    }
+}
+
+fn fault_of(all: &Candidates, to: &str) -> Option<&'static str> {
+    match all.candidates.iter().find(|it| it.id == to) {
+        Some(listed) if listed.is_leader => Some("that is this pod"),
+        Some(listed) if listed.eligible => None,
+        Some(_) => Some("that candidate is not eligible"),
+        None => Some("no such candidate is listed"),
+    }
 }
 
 /// The status once it names a leader. `None` at once if no other pod is known to be eligible.

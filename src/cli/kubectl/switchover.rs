@@ -86,12 +86,14 @@ async fn once_known_to_live(
     };
     let give_up = Instant::now() + seen.patience().min(flags.timeout);
     while may_be_gone(&seen) {
-        if Instant::now() >= give_up {
-            let why = format!("{} may be gone: it has not answered the leader", reveal(to));
-            return Err(Error::Declined(why));
-        }
         sleep(BETWEEN_READS).await;
         seen = api.get(&flags.lease).await?;
+        // Even if it has answered now: a request withdrawn at once would still move the lead.
+        if Instant::now() >= give_up {
+            let to = reveal(to);
+            let why = format!("{to} may be gone: it has not answered the leader in time");
+            return Err(Error::Declined(why));
+        }
     }
     Ok(seen)
 }

@@ -133,7 +133,10 @@ fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
     });
     person.fails("switchover web --to a", "a is not eligible");
 
-    for (to, warning) in [("x", "no such candidate"), ("b", "has begun already")] {
+    for (to, warning) in [
+        ("x", "is listed, and a handover has begun"),
+        ("b", "has begun already"),
+    ] {
         let line = format!("step-down --to {to} --sidecar {}", a.api().address());
         let stepping_down = rig.spawn("step-down", rig.command().args(line.split(' ')));
         wait_for_remark(&stepping_down, warning);
@@ -167,7 +170,7 @@ fn a_target_that_may_be_gone_is_asked_for_only_once_it_has_answered() {
 }
 
 #[test]
-fn the_wait_for_a_target_that_may_be_gone_counts_towards_the_timeout() {
+fn a_target_that_answers_after_the_timeout_is_not_asked_for() {
     let rig = rig();
     list_b(&rig, json!(1));
     let person = Person::who_may_write(&rig);
@@ -177,15 +180,30 @@ fn the_wait_for_a_target_that_may_be_gone_counts_towards_the_timeout() {
         reads == 2
     };
     let trap = person.proxy().once(is_second_read, Fault::Hold);
-    let asking = person.spawn("switchover web --to b --timeout 2s");
+    let asking = person.spawn("switchover web --to b --timeout 1s");
     trap.wait();
     list_b(&rig, Value::Null);
+    sleep(secs(1));
+    trap.release();
+    failed(&asking, "has not answered the leader in time");
+    let sent = person.proxy().requests();
+    assert!(!sent.iter().any(Request::is_write_or_dry_run));
+}
+
+#[test]
+fn the_timeout_covers_what_comes_before_the_wait_for_a_new_leader() {
+    let rig = rig();
+    list_b(&rig, Value::Null);
+    let person = Person::who_may_write(&rig);
+    let trap = (person.proxy()).once(Request::is_write_or_dry_run, Fault::Hold);
+    let asking = person.spawn("switchover web --to b --timeout 2s");
+    trap.wait();
     sleep(secs(2));
     trap.release();
     failed(&asking, "no new leader within 2s");
-    // Two before the request and one to withdraw it, so none waited for a new leader.
+    // One before the request and one to withdraw it, so none waited for a new leader.
     let sent = person.proxy().requests();
-    assert_eq!(sent.iter().filter(|it| it.is_read()).count(), 3);
+    assert_eq!(sent.iter().filter(|it| it.is_read()).count(), 2);
 }
 
 #[test]
