@@ -98,9 +98,15 @@ impl Sidecar {
     /// `leasehold` with this pod's variables and no arguments, such as for `doctor`.
     pub fn command(&self) -> Command {
         let mut command = bare_command(&lock(&self.binary), self.kubeconfig.folder());
-        command.envs(&self.env);
+        command.envs(image_variables()).envs(&self.env);
         command
     }
+}
+
+/// So that the soak and the benchmarks measure the sidecar as the image runs it.
+fn image_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lines = include_str!("../../../../Dockerfile").lines();
+    lines.filter_map(|line| line.strip_prefix("ENV ")?.split_once('='))
 }
 
 /// Its process.
