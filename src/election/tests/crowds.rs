@@ -1,6 +1,5 @@
 //! Rule 8: what sparing a slow server must never cost.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::*;
@@ -173,34 +172,55 @@ fn a_server_that_throttles_is_spared_handshakes_unless_a_claim_is_at_stake() {
     assert_eq!(without[1..], [false; 3]);
 }
 
-#[test]
-fn it_is_spared_them_too_while_grace_carries_the_claim() {
+/// With 120 s of grace and one member, who promises for that long and then refuses. Gives the
+/// seconds, since the last renewal, of the writes that took a new connection.
+fn handshakes_while_throttled(promises_for: u64) -> Vec<u64> {
     let mut script = Script::leading();
     script.election.me.outage_grace = Some(secs(120.0));
     let write = script.next();
-    let notes = draft(&write).notes.clone().into();
+    let (identity, key) = (Arc::<str>::from("b_1"), Key([1; 32]));
+    let mut notes = draft(&write).notes.clone();
+    let (own, address) = (notes.roster.unwrap()[0].clone(), "b:4042".into());
+    let member = Entry {
+        identity: identity.clone(),
+        id: "b".into(),
+        peer: Some(Peer { address, key }),
+        grace: true,
+        ..own.clone()
+    };
+    let roster = [own, member];
+    notes.grace = script.election.note_for(&roster);
+    notes.roster = Some(roster.into());
     let with_note = Lease {
-        notes,
+        notes: notes.into(),
         ..stored(&write, 12)
     };
     script.answer(&write, Answer::Found(with_note));
     let (start, mut handshakes_at) = (script.now, Vec::new());
     while script.token().is_some() {
         let request = script.next();
+        let at = script.now.since(start).as_secs();
+        for Ask { number, .. } in std::mem::take(&mut script.asks) {
+            let identity = identity.clone();
+            let (from, yes) = (Signer { identity, key }, at < promises_for);
+            script.tell(Input::Reply(Reply { from, number, yes }));
+        }
         if matches!(request.call, Call::Write(_)) && request.new_connection {
-            handshakes_at.push(script.now.since(start).as_secs());
+            handshakes_at.push(at);
         }
         script.answer(&request, throttled());
     }
-    // The claim ends after 104 s, and is at risk in the last 6.5.
-    let count = |seconds: Range<u64>| {
-        handshakes_at
-            .iter()
-            .filter(|at| seconds.contains(at))
-            .count()
-    };
-    assert_eq!(count(6..97), 0);
-    assert!(count(97..104) >= 4, "{handshakes_at:?}");
+    handshakes_at
+}
+
+#[test]
+fn it_is_spared_them_too_while_grace_carries_the_claim() {
+    // A claim is at risk in its last 6.5 s. It ends after 104 s, or after 41 s if refused at 30.
+    for (promises_for, first) in [(120, 97..100), (30, 30..34)] {
+        let mut at = handshakes_while_throttled(promises_for);
+        at.retain(|at| *at > 6);
+        assert!(at.len() >= 4 && first.contains(&at[0]), "{at:?}");
+    }
 }
 
 #[test]

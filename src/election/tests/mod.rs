@@ -21,6 +21,7 @@ struct Script {
     outbox: VecDeque<Request>,
     watches: Vec<Request>,
     pings: usize,
+    asks: Vec<Ask>,
     cancelled: Vec<RequestId>,
 }
 
@@ -82,6 +83,7 @@ impl Script {
             outbox,
             watches,
             pings: 0,
+            asks: Vec::new(),
             cancelled,
         };
         script.advance();
@@ -117,6 +119,7 @@ impl Script {
         let step = self.election.advance(self.now, Stamp(self.wall));
         self.wake = step.wake;
         self.cancelled.extend(step.cancel);
+        self.asks.extend(step.ask);
         for request in step.send {
             match request.call {
                 Call::Watch(_) => self.watches.push(request),
