@@ -84,12 +84,13 @@ async fn once_known_to_live(
             && seen.leader() != Some(to)
             && named.map(|it| it.is_doubted).min() == Some(true)
     };
-    let give_up = Instant::now() + seen.patience().min(flags.timeout);
+    let (began, patience) = (Instant::now(), seen.patience());
     while may_be_gone(&seen) {
         sleep(BETWEEN_READS).await;
         seen = api.get(&flags.lease).await?;
-        // Even if it has answered now: a request withdrawn at once would still move the lead.
-        if Instant::now() >= give_up {
+        // Past the timeout, a request would be withdrawn at once, and still move the lead.
+        let waited = began.elapsed();
+        if waited >= flags.timeout || waited >= patience && may_be_gone(&seen) {
             let to = reveal(to);
             let why = format!("{to} may be gone: it has not answered the leader in time");
             return Err(Error::Declined(why));
