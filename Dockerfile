@@ -12,7 +12,7 @@ LABEL org.opencontainers.image.title="leasehold" \
       org.opencontainers.image.description="A leader-election sidecar for Kubernetes" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /leasehold /leasehold
-# What glibc caches for each thread pins the heap's free space, so memory would creep up for hours.
+# What glibc caches for each thread pins the heap's free space, and costs memory under faults.
 ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
