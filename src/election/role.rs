@@ -184,6 +184,6 @@ impl Role {
         let Self::Holder { claim_until, .. } = self else {
             return None;
         };
-        (claim_until.since(now) <= timings.risky_remainder()).then_some(claim_until)
+        timings.is_at_risk(claim_until, now).then_some(claim_until)
     }
 }

@@ -89,4 +89,8 @@ impl Timings {
         let overdue = (self.renew_deadline / 2).max(self.retry_period * 3 / 2);
         self.renew_deadline.saturating_sub(overdue)
     }
+
+    pub fn is_at_risk(&self, claim_until: Moment, now: Moment) -> bool {
+        claim_until.since(now) <= self.risky_remainder()
+    }
 }

@@ -42,7 +42,7 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
     let seen = group::get_one(&api, &flags.lease).await?;
     let to = flags.to.as_deref().unwrap_or(ANYONE);
     let began = Instant::now();
-    let before = once_known_to_live(&api, &flags, to, seen).await?;
+    let before = once_known_to_live(&api, &flags, began, to, seen).await?;
     let report = |after: &Sighting, text: String| match flags.kubectl.output {
         Some(_) => print_json(&json!({
             "namespace": api.namespace, "lease": flags.lease,
@@ -73,6 +73,7 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
 async fn once_known_to_live(
     api: &Api,
     flags: &Flags,
+    began: Instant,
     to: &str,
     mut seen: Sighting,
 ) -> Result<Sighting, Error> {
@@ -84,7 +85,7 @@ async fn once_known_to_live(
             && seen.leader() != Some(to)
             && named.map(|it| it.is_doubted).min() == Some(true)
     };
-    let (began, patience) = (Instant::now(), seen.patience());
+    let patience = seen.patience();
     while may_be_gone(&seen) {
         sleep(BETWEEN_READS).await;
         seen = api.get(&flags.lease).await?;

@@ -131,8 +131,8 @@ impl Election {
     /// Whether rounds keep the claim out of risk, with no help from the API server.
     pub(in crate::election) fn peers_carry_claim(&self, now: Moment) -> bool {
         let (rounds, claim) = (&self.grace.rounds, self.state.claim(now));
-        let left = claim.map(|tenure| tenure.claim_until.since(now));
-        rounds.have_extended && !rounds.are_refused && left > Some(self.timings.risky_remainder())
+        let is_safe = claim.is_some_and(|it| !self.timings.is_at_risk(it.claim_until, now));
+        rounds.have_extended && !rounds.are_refused && is_safe
     }
 
     /// Rule 16: whether a member has been silent for two pings that were sent after then.

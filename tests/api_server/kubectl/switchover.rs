@@ -134,7 +134,7 @@ fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
     person.fails("switchover web --to a", "a is not eligible");
 
     for (to, warning) in [
-        ("x", "is listed, and a handover has begun"),
+        ("x", "no such candidate is listed, and a handover has begun"),
         ("b", "has begun already"),
     ] {
         let line = format!("step-down --to {to} --sidecar {}", a.api().address());
@@ -144,10 +144,22 @@ fn a_holder_whose_request_was_withdrawn_still_shows_that_it_hands_over() {
 }
 
 fn list_b(rig: &Rig, doubt: Value) {
+    list_b_for(rig, 600, doubt);
+}
+
+fn list_b_for(rig: &Rig, lease_seconds: u64, doubt: Value) {
     let b = json!({"id": "b", "uid": "1", "priority": 100, "eligible": true, "doubt": doubt});
-    write_as_holder(rig, 600, |all| {
+    write_as_holder(rig, lease_seconds, |all| {
         all["leasehold/roster"] = json!([b]).to_string().into()
     });
+}
+
+fn second_read() -> impl FnMut(&Request) -> bool {
+    let mut reads = 0;
+    move |request| {
+        reads += usize::from(request.is_read());
+        reads == 2
+    }
 }
 
 #[test]
@@ -174,12 +186,7 @@ fn a_target_that_answers_after_the_timeout_is_not_asked_for() {
     let rig = rig();
     list_b(&rig, json!(1));
     let person = Person::who_may_write(&rig);
-    let mut reads = 0;
-    let is_second_read = move |request: &Request| {
-        reads += usize::from(request.is_read());
-        reads == 2
-    };
-    let trap = person.proxy().once(is_second_read, Fault::Hold);
+    let trap = person.proxy().once(second_read(), Fault::Hold);
     let asking = person.spawn("switchover web --to b --timeout 1s");
     trap.wait();
     list_b(&rig, Value::Null);
@@ -188,6 +195,27 @@ fn a_target_that_answers_after_the_timeout_is_not_asked_for() {
     failed(&asking, "has not answered the leader in time");
     let sent = person.proxy().requests();
     assert!(!sent.iter().any(Request::is_write_or_dry_run));
+}
+
+#[test]
+fn a_late_answer_to_a_doubt_counts_and_the_wait_for_it_comes_off_the_timeout() {
+    let rig = rig();
+    let person = Person::who_may_write(&rig);
+    let read = person.proxy().once(second_read(), Fault::Hold);
+    let write = (person.proxy()).once(Request::is_write_or_dry_run, Fault::Hold);
+    // With this lease, the command waits 6 s for a doubted target.
+    list_b_for(&rig, 10, json!(1));
+    let asking = person.spawn("switchover web --to b --timeout 12s");
+    for trap in [read, write] {
+        trap.wait();
+        list_b(&rig, Value::Null);
+        sleep(secs(6));
+        trap.release();
+    }
+    failed(&asking, "no new leader within 12s");
+    // The third is to withdraw the request, so none waited for a new leader.
+    let sent = person.proxy().requests();
+    assert_eq!(sent.iter().filter(|it| it.is_read()).count(), 3);
 }
 
 #[test]
