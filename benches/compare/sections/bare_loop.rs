@@ -65,11 +65,13 @@ impl<'a> BareLoop<'a> {
             let path = rig.lease_path(LEASE);
             gate.wait();
             let lease = client.get(&path).ok();
+            let latest = Instant::now() + RETRY_PERIOD;
             let stored = holds.then(|| renew(rig, &client, lease.clone()));
             if !holds {
                 client.put(&format!("{path}?dryRun=All"), &lease);
             }
-            let due = Instant::now() + RETRY_PERIOD;
+            // As a sidecar times its first renewal.
+            let due = latest.min(Instant::now() + RETRY_PERIOD.mul_f64(fastrand::f64()));
             let _watch = LeaseWatch::by(&client, rig);
             started.fetch_add(1, Relaxed);
             sleep(due - Instant::now());
@@ -84,7 +86,7 @@ impl<'a> BareLoop<'a> {
             let mut threads = Vec::new();
             for (rig, clients) in &self.0 {
                 for (client, holds) in clients.iter().zip([true, false]) {
-                    let client = client.with_own_connections();
+                    let client = client.afresh();
                     threads.push(scope.spawn(move || start(rig, client, holds)));
                 }
             }

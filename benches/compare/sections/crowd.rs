@@ -119,7 +119,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
         let crowd = Crowd::prepare(stage, leases);
         crowd.start_gently(stage);
         let mut lengths = Vec::new();
-        for _ in 0..stage.pick(3, 1) {
+        for _ in 0..stage.pick(5, 1) {
             sleep(secs(5));
             let holders = crowd.holders();
             stage.say("killing every sidecar, and starting them all at once");

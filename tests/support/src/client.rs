@@ -11,6 +11,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
+use rustls::client::{ClientConfig, Resumption};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -76,8 +77,15 @@ impl Client {
         }
     }
 
-    pub fn with_own_connections(&self) -> Self {
+    /// As in a new process: with no connection, and no TLS session to resume.
+    pub fn afresh(&self) -> Self {
+        let forgetful = |tls: &TlsConnector| {
+            let mut config = ClientConfig::clone(tls.config());
+            config.resumption = Resumption::default();
+            Arc::new(config).into()
+        };
         Self {
+            tls: self.tls.as_ref().map(forgetful),
             idle: Arc::default(),
             ..self.clone()
         }
