@@ -8,7 +8,8 @@ use super::{Call, Election, Moment, Request, RequestId, Role, Stamp, Step};
 
 impl Election {
     pub(super) fn next_attempt(&self, need: Need) -> Moment {
-        let no_hedge_before = self.handshake_awaited_until(self.patience_with_handshakes());
+        let handshake = self.handshake_awaited_until(self.patience_with_handshakes());
+        let no_hedge_before = handshake.max(self.first_read_awaited_until());
         let paced = self.pace.next_attempt(self.role(), no_hedge_before);
         paced.max(self.first_dry_run_awaited_until(need))
     }
@@ -16,7 +17,26 @@ impl Election {
     pub(super) fn next_probe(&self, need: Need) -> Moment {
         // Longer than a hedge waits, whose own handshake then puts the probe off again.
         let handshake = self.handshake_awaited_until(self.pace.probe_period() * 2);
-        (self.pace.next_probe().max(handshake)).max(self.first_dry_run_unprobed_until(need))
+        let start = (self.first_read_awaited_until()).max(self.first_dry_run_unprobed_until(need));
+        self.pace.next_probe().max(handshake).max(start)
+    }
+
+    /// When a follower may send what no claim depends on. One that has just started waits only
+    /// where holders need the room, as a wait makes what it has read stale.
+    pub(super) fn room_for_follower_at(&self) -> Moment {
+        match self.permission.is_proven() || self.pace.is_swamped() {
+            true => self.pace.calm_at(),
+            false => Moment::AT_ONCE,
+        }
+    }
+
+    /// The first handshake is all that tells of a crowd that starts with us, and the queue behind
+    /// it is still growing. After a quick one this is no wait at all.
+    fn first_read_awaited_until(&self) -> Moment {
+        let is_only_slow = self.view.is_none() && !self.pace.is_failing();
+        let patience = (self.pace.usual_wait() * 8).min(self.timings.beat() * 3 / 2);
+        let since = self.pace.overdue_since().filter(|_| is_only_slow);
+        since.map_or(Moment::AT_ONCE, |at| at + patience)
     }
 
     /// A server that is slow to shake hands would be no quicker on another connection.

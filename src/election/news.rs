@@ -23,6 +23,8 @@ impl Election {
     pub(super) fn hear_answer(&mut self, now: Moment, lease: Option<Lease>, current: bool) {
         let version = lease.as_ref().map(|lease| lease.version);
         let Some(view) = &mut self.view else {
+            // Or the write that follows would seem late by the time that this read took.
+            self.pace.set_overdue(now, false);
             return self.learn(now, lease, version.unwrap_or_default(), None);
         };
         let known = view.version;
@@ -203,11 +205,13 @@ impl Election {
         }
         let period = self.timings.retry_period;
         // Pods that start together must not renew together for ever. So the first renewal comes at
-        // random, and one that was early, as for the roster, does not move the next.
+        // random, and one that was early, as for the roster, does not move the next. The random
+        // wait counts from the answer, so that a slow server is not asked again sooner than it must.
+        let mut first_renewal = || (now + period.mul_f64(self.random.f64())).min(sent + period);
         let (token, renew_at) = match self.state.tenure() {
             Some(tenure) if sent < tenure.renew_at => (tenure.token, tenure.renew_at),
             Some(tenure) => (tenure.token, sent + period),
-            None => (lease.version, sent + period.mul_f64(self.random.f64())),
+            None => (lease.version, first_renewal()),
         };
         let promised = self.state.tenure().map(|tenure| tenure.claim_until);
         let claim_until = (sent + self.timings.renew_deadline).max(promised.unwrap_or(sent));

@@ -220,6 +220,11 @@ impl Pace {
         self.latency > self.timings.beat() / 4
     }
 
+    /// With every follower's requests in the queue too, a holder's write might outlast its claim.
+    pub fn is_swamped(&self) -> bool {
+        self.latency >= self.timings.renew_deadline / 3
+    }
+
     /// After a late answer, what no claim depends on waits until then, so that holders go first.
     pub fn calm_at(&self) -> Moment {
         match self.is_slow() {

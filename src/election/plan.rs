@@ -66,7 +66,7 @@ impl Election {
             check
         };
         if bid.at > now && !self.permission.is_proven() {
-            Need::DryRun.at(self.pace.calm_at().min(bid.at))
+            Need::DryRun.at(self.room_for_follower_at().min(bid.at))
         } else if bid.at <= now.max(read.at) {
             bid
         } else {

@@ -115,7 +115,7 @@ impl Election {
             Timer::OpenWatch if self.view.is_none() || self.pace.is_failing() => Moment::NEVER,
             // A holder's own renewals would keep a slow server from ever seeming calm.
             Timer::OpenWatch if tenure.is_some() => self.watch.opens_at(),
-            Timer::OpenWatch => self.watch.opens_at().max(self.pace.calm_at()),
+            Timer::OpenWatch => self.watch.opens_at().max(self.room_for_follower_at()),
             Timer::Handover => match self.state.handover().map(|handover| handover.stage) {
                 Some(Stage::Draining) => self.holds.all_end(),
                 Some(Stage::Releasing { until } | Stage::Unlisting { until }) => until,

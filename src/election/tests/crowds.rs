@@ -66,11 +66,7 @@ fn a_holder_whose_every_answer_is_late_still_gets_a_new_watch() {
 
 /// Its first read took 0.1 s, so it is patient for 0.2 s with the dry run that it has just sent.
 fn checking_that_it_may_write() -> Script {
-    let mut script = Script::starting();
-    let read = script.sent();
-    script.wait(0.1);
-    script.answer(&read, Answer::Found(held_by("b_1", 5)));
-    script
+    first_read_answered_in(0.1)
 }
 
 #[test]
@@ -104,6 +100,95 @@ fn a_first_dry_run_that_is_only_slow_gets_its_probe_later() {
     assert!(!probed(&script));
     script.wait(0.2);
     assert!(probed(&script));
+}
+
+/// Gives its first read.
+fn shaking_hands_for(seconds: f64) -> (Script, Request) {
+    let mut script = Script::starting();
+    let read = script.sent();
+    script.tell(Input::HandshakeBegan(read.id));
+    script.wait(seconds);
+    script.tell(Input::HandshakeEnded(read.id));
+    (script, read)
+}
+
+#[test]
+fn a_first_read_gets_its_hedge_and_its_probe_later_only_after_a_slow_handshake() {
+    for (handshake, quiet_until, sent_by) in
+        [(0.01, 0.7, 1.01), (0.1, 1.59, 1.61), (0.3, 2.99, 3.01)]
+    {
+        let (mut script, _) = shaking_hands_for(handshake);
+        script.wait(quiet_until - handshake);
+        assert_eq!((script.outbox.len(), script.pings), (0, 0));
+        script.wait(sent_by - quiet_until);
+        assert_eq!((script.outbox.len(), script.pings), (1, 1));
+    }
+}
+
+#[test]
+fn a_first_read_that_fails_is_retried_as_soon_as_any_other() {
+    let (mut script, read) = shaking_hands_for(0.2);
+    script.answer(&read, failed(None));
+    script.wait(0.7);
+    assert_eq!(script.outbox.len(), 1);
+}
+
+fn first_read_answered_in(seconds: f64) -> Script {
+    let (mut script, read) = shaking_hands_for(seconds);
+    script.answer(&read, Answer::Found(held_by("b_1", 5)));
+    script
+}
+
+#[test]
+fn the_time_that_the_first_read_took_is_not_held_against_the_next_request() {
+    let (mut script, read) = shaking_hands_for(0.2);
+    script.wait(2.6);
+    script.answer(&read, Answer::Found(held_by("b_1", 5)));
+    assert_eq!(script.report().overdue_since, Some(script.now));
+    script.wait(5.0);
+    assert_eq!((script.outbox.len(), script.pings), (1, 0));
+}
+
+#[test]
+fn the_first_dry_run_and_watch_wait_only_for_a_server_that_is_swamped() {
+    let sent = |script: &Script| (script.outbox.len(), script.watches.len());
+    assert_eq!(sent(&first_read_answered_in(4.2)), (1, 1));
+
+    let mut script = first_read_answered_in(4.4);
+    script.wait(6.4);
+    assert_eq!(sent(&script), (0, 0));
+    script.wait(0.2);
+    assert_eq!(sent(&script), (1, 1));
+}
+
+#[test]
+fn a_later_watch_waits_for_a_server_that_is_only_slow() {
+    let mut script = first_read_answered_in(0.1);
+    let dry_run = script.sent();
+    script.wait(3.0);
+    script.answer(&dry_run, Answer::Passed);
+    script.event(WatchEvent::Ended(WatchEnd::Finished));
+    script.wait(5.9);
+    assert_eq!(script.watches.len(), 1);
+    script.wait(0.2);
+    assert_eq!(script.watches.len(), 2);
+}
+
+/// The seconds from the answer to a takeover until the first renewal.
+fn first_renewal_after_an_answer_in(seconds: f64) -> f64 {
+    let mut script = Script::first_seeing(Answer::Found(released(9)));
+    let (take, _) = script.next_write();
+    script.wait(seconds);
+    script.outbox.clear();
+    script.commit(&take, 10);
+    script.next_write().1
+}
+
+#[test]
+fn the_wait_for_the_first_renewal_counts_from_the_answer_and_ends_within_a_period() {
+    let [at_once, soon, late] = [0.0, 0.1, 1.9].map(first_renewal_after_an_answer_in);
+    assert!(at_once < 1.9 && soon == at_once, "{at_once}, {soon}");
+    assert!(late > 0.0 && late < 0.11, "{late}");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn weather_it(blow: impl Fn(&mut Crowd)) -> (f64, f64) {
 fn a_crowd_that_restarts_at_once_settles() {
     let (took, handshakes) = weather_it(Crowd::restart_all);
     assert!(
-        took < 25.0 && handshakes < 3.5,
+        took < 17.0 && handshakes < 3.0,
         "expected that it is brief, not {took} s and {handshakes} handshakes"
     );
 }
@@ -84,10 +84,12 @@ fn after_a_late_answer_a_follower_lets_holders_go_first() {
         };
         weather(world, C, late);
         world.act(C, Act::Start);
-        world.run_for(secs(1.75));
-        check(world, world.sent(C).len() == 1, "it has only read");
+        world.run_until(secs(5.0), |it| it.report(C).is_some_and(|it| it.ready));
+        let sent = world.sent(C).len();
+        world.run_for(secs(1.15));
+        check(world, world.sent(C).len() == sent, "its listing waits");
         world.run_for(secs(0.1));
-        check(world, world.sent(C).len() == 3, "it watches and checks");
+        check(world, world.sent(C).len() == sent + 1, "it lists itself");
     });
 }
 
