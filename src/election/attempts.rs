@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use super::in_flight::Lane;
 use super::plan::Need;
+use super::view::Access;
 use super::{Call, Election, Moment, Request, RequestId, Role, Stamp, Step};
 
 impl Election {
     pub(super) fn next_attempt(&self, need: Need) -> Moment {
         let handshake = self.handshake_awaited_until(self.patience_with_handshakes());
-        let no_hedge_before = handshake.max(self.first_read_awaited_until());
+        let no_hedge_before = handshake.max(self.first_read_awaited_until(1.0));
         let paced = self.pace.next_attempt(self.role(), no_hedge_before);
         paced.max(self.first_dry_run_awaited_until(need))
     }
@@ -17,26 +18,28 @@ impl Election {
     pub(super) fn next_probe(&self, need: Need) -> Moment {
         // Longer than a hedge waits, whose own handshake then puts the probe off again.
         let handshake = self.handshake_awaited_until(self.pace.probe_period() * 2);
-        let start = (self.first_read_awaited_until()).max(self.first_dry_run_unprobed_until(need));
+        let first_read = self.first_read_awaited_until(1.25);
+        let start = first_read.max(self.first_dry_run_unprobed_until(need));
         self.pace.next_probe().max(handshake).max(start)
     }
 
-    /// When a follower may send what no claim depends on. One that has just started waits only
-    /// where holders need the room, as a wait makes what it has read stale.
+    /// When a follower may send what no claim depends on. Another's renewals would make its first
+    /// read stale meanwhile, so at its start it waits only where holders need the room.
     pub(super) fn room_for_follower_at(&self) -> Moment {
-        match self.permission.is_proven() || self.pace.is_swamped() {
-            true => self.pace.calm_at(),
-            false => Moment::AT_ONCE,
+        let is_taken = matches!(self.access(), Some(Access::Taken { .. }));
+        match is_taken && !self.permission.is_proven() && !self.pace.is_swamped() {
+            true => Moment::AT_ONCE,
+            false => self.pace.calm_at(),
         }
     }
 
     /// The first handshake is all that tells of a crowd that starts with us, and the queue behind
     /// it is still growing. After a quick one this is no wait at all.
-    fn first_read_awaited_until(&self) -> Moment {
+    fn first_read_awaited_until(&self, stretch: f64) -> Moment {
         let is_only_slow = self.view.is_none() && !self.pace.is_failing();
-        let patience = (self.pace.usual_wait() * 8).min(self.timings.beat() * 3 / 2);
+        let patience = (self.pace.usual_wait() * 8).min(self.timings.beat());
         let since = self.pace.overdue_since().filter(|_| is_only_slow);
-        since.map_or(Moment::AT_ONCE, |at| at + patience)
+        since.map_or(Moment::AT_ONCE, |at| at + patience.mul_f64(stretch))
     }
 
     /// A server that is slow to shake hands would be no quicker on another connection.
@@ -46,7 +49,7 @@ impl Election {
 
     /// News would otherwise bring a new dry run at once, beside one that a slow server still has.
     fn first_dry_run_awaited_until(&self, need: Need) -> Moment {
-        let sent = self.in_flight.newest_attempt();
+        let sent = self.in_flight.newest_dry_run();
         (sent.filter(|_| self.is_first_dry_run(need)))
             .map_or(Moment::AT_ONCE, |at| at + self.pace.usual_wait())
     }

@@ -47,8 +47,11 @@ impl InFlight {
     }
 
     /// When it was sent.
-    pub fn newest_attempt(&self) -> Option<Moment> {
-        self.attempts().last().map(|it| it.open.start)
+    pub fn newest_dry_run(&self) -> Option<Moment> {
+        let dry_runs = self
+            .attempts()
+            .filter(|it| matches!(it.call, Call::DryRun(_)));
+        dry_runs.last().map(|it| it.open.start)
     }
 
     pub fn any(&self, lane: Lane) -> bool {

@@ -24,7 +24,9 @@ impl Election {
         let version = lease.as_ref().map(|lease| lease.version);
         let Some(view) = &mut self.view else {
             // Or the write that follows would seem late by the time that this read took.
-            self.pace.set_overdue(now, false);
+            if self.pace.is_slow() {
+                self.pace.set_overdue(now, false);
+            }
             return self.learn(now, lease, version.unwrap_or_default(), None);
         };
         let known = view.version;

@@ -163,14 +163,15 @@ impl Evidence<'_> {
             .find(|open| Kind::of(open.verb) == Some(kind) && open.sent >= self.since)
     }
 
-    /// The last one was answered, and no later one has been waiting for much longer than that took.
+    /// The last one left since and was answered, and no later one has waited much longer than it took.
     fn works(&self, kind: Kind) -> bool {
         self.latest(kind).is_some_and(|last| {
             let patience = last.took() + self.diagnosis.causes.timings.beat();
             let hangs = |open: &Outcome| {
                 Kind::of(open.verb) == Some(kind) && open.sent > last.sent && open.took() > patience
             };
-            last.failure.is_none() && !self.in_flight.iter().any(hangs)
+            let passed = last.sent >= self.since && last.failure.is_none();
+            passed && !self.in_flight.iter().any(hangs)
         })
     }
 }

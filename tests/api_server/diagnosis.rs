@@ -136,6 +136,20 @@ fn slow_writes_when_reads_still_work() {
 }
 
 #[test]
+fn a_slow_first_read_does_not_show_that_reads_still_work() {
+    let rig = rig();
+    let _a = leader(&rig, "a");
+    let b = rig.sidecar("b").build();
+    b.proxy().delay_answers(secs(1));
+    let dry_run = b.proxy().once(Request::is_write_or_dry_run, Fault::Hang);
+    b.start();
+    dry_run.wait();
+    b.proxy().refuse();
+    let warning = b.wait_for_log("cannot take part in the election");
+    assert_eq!(warning.cause(), Some("unreachable"));
+}
+
+#[test]
 fn throttled_on_429() {
     loses_the_lead_to(
         "throttled",

@@ -114,14 +114,14 @@ fn shaking_hands_for(seconds: f64) -> (Script, Request) {
 
 #[test]
 fn a_first_read_gets_its_hedge_and_its_probe_later_only_after_a_slow_handshake() {
-    for (handshake, quiet_until, sent_by) in
-        [(0.01, 0.7, 1.01), (0.1, 1.59, 1.61), (0.3, 2.99, 3.01)]
-    {
-        let (mut script, _) = shaking_hands_for(handshake);
-        script.wait(quiet_until - handshake);
-        assert_eq!((script.outbox.len(), script.pings), (0, 0));
-        script.wait(sent_by - quiet_until);
-        assert_eq!((script.outbox.len(), script.pings), (1, 1));
+    for (handshake, hedge, probe) in [(0.01, 0.8, 1.0), (0.1, 1.6, 2.0), (0.3, 2.0, 2.5)] {
+        let sent_by = |seconds: f64| {
+            let (mut script, _) = shaking_hands_for(handshake);
+            script.wait(seconds - handshake);
+            (script.outbox.len(), script.pings)
+        };
+        let sent = [hedge - 0.09, hedge + 0.09, probe + 0.01].map(sent_by);
+        assert_eq!(sent, [(0, 0), (1, 0), (1, 1)], "{handshake}");
     }
 }
 
@@ -142,11 +142,19 @@ fn first_read_answered_in(seconds: f64) -> Script {
 #[test]
 fn the_time_that_the_first_read_took_is_not_held_against_the_next_request() {
     let (mut script, read) = shaking_hands_for(0.2);
-    script.wait(2.6);
+    script.wait(1.7);
     script.answer(&read, Answer::Found(held_by("b_1", 5)));
     assert_eq!(script.report().overdue_since, Some(script.now));
-    script.wait(5.0);
+    script.wait(3.2);
     assert_eq!((script.outbox.len(), script.pings), (1, 0));
+}
+
+#[test]
+fn the_first_dry_run_does_not_wait_for_the_hedge_of_the_read() {
+    let (mut script, read) = shaking_hands_for(0.01);
+    script.next();
+    script.answer(&read, Answer::Found(held_by("b_1", 5)));
+    assert!(matches!(script.sent().call, Call::DryRun(_)));
 }
 
 #[test]
@@ -159,6 +167,16 @@ fn the_first_dry_run_and_watch_wait_only_for_a_server_that_is_swamped() {
     assert_eq!(sent(&script), (0, 0));
     script.wait(0.2);
     assert_eq!(sent(&script), (1, 1));
+}
+
+#[test]
+fn no_dry_run_holds_up_a_restarted_holder_whose_app_is_checked_late() {
+    let (mut script, read) = shaking_hands_for(2.0);
+    script.tell(Input::Fitness(Fitness::Doubtful));
+    script.answer(&read, Answer::Found(held_by("a_1", 5)));
+    script.wait(0.1);
+    script.tell(Input::Fitness(Fitness::Fit));
+    assert!(matches!(script.sent().call, Call::Write(_)));
 }
 
 #[test]

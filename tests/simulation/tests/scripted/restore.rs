@@ -119,6 +119,7 @@ fn a_release_that_commits_after_the_restore_is_waited_out_too() {
     for cache in CACHES {
         script(|world| {
             world.act(C, Act::Start);
+            // Until it is listed, as that brings an early renewal which would race the release.
             world.run_for(secs(3.0));
             until_next_renewal(world);
             world.take_snapshot();
