@@ -1,5 +1,7 @@
 //! Each cause of `trouble`, and what the status, the log and the metrics make of it.
 
+use std::thread::sleep;
+
 use rig::{Fault, LEASE, Request, Sidecar, Status, election_rule, json, rule, secs, stays, wait};
 
 use crate::checks::{keeps_the_lead, logged_at};
@@ -144,6 +146,8 @@ fn a_slow_first_read_does_not_show_that_reads_still_work() {
     let dry_run = b.proxy().once(Request::is_write_or_dry_run, Fault::Hang);
     b.start();
     dry_run.wait();
+    // The read's hedge must get its answer, or its failure would tell that reads do not work.
+    sleep(secs(1));
     b.proxy().refuse();
     let warning = b.wait_for_log("cannot take part in the election");
     assert_eq!(warning.cause(), Some("unreachable"));
