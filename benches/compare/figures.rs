@@ -41,6 +41,10 @@ impl Figures {
         Some(quantile(self.samples(name)?, 0.5))
     }
 
+    pub fn mean(&self, name: &str) -> Option<f64> {
+        Some(self.sum(name)? / self.samples(name)?.len() as f64)
+    }
+
     pub fn max(&self, name: &str) -> Option<f64> {
         Some(quantile(self.samples(name)?, 1.0))
     }

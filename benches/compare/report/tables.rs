@@ -124,7 +124,7 @@ const TARGETS: &[Row] = &[
         },
     ),
     ("A crowd: API server CPU for each sidecar", "1.5 ×", |it| {
-        let [small, large] = ["small", "large"].map(|size| it.median(&format!("crowd.{size}.cpu")));
+        let [small, large] = ["small", "large"].map(|size| it.mean(&format!("crowd.{size}.cpu")));
         let (small, large) = (small?, large?);
         let theirs = format!("a sixth of the crowd: {small:.1} ms");
         Some((
@@ -287,14 +287,14 @@ fn tally(outcomes: &[String]) -> String {
 fn crowd(figures: &Figures) -> String {
     let mut table = String::new();
     for (what, name, decimals) in [
-        ("Sidecars that restart at once, medians", "sidecars", 0),
+        ("Sidecars that restart at once, means", "sidecars", 0),
         ("Seconds until all have settled", "settled", 1),
         ("API server CPU until then, ms for each", "cpu", 1),
         ("The same over the first 17 s", "cpu_in_window", 1),
         ("A sidecar's own CPU until settled, ms", "own_cpu", 1),
         ("The machine's CPU in use until settled, %", "busy", 0),
         ("Hedges", "hedges", 0),
-        ("Claims that lapsed", "losses", 0),
+        ("Claims that lapsed", "losses", 1),
         ("A bare loop: seconds", "bare.settled", 1),
         ("A bare loop: API server CPU, ms for each", "bare.cpu", 1),
         (
@@ -304,7 +304,7 @@ fn crowd(figures: &Figures) -> String {
         ),
     ] {
         let cells = ["small", "large"].map(|size| {
-            let value = figures.median(&format!("crowd.{size}.{name}"));
+            let value = figures.mean(&format!("crowd.{size}.{name}"));
             value.map_or(NOT_RUN.into(), |it| format!("{it:.decimals$}"))
         });
         let rule = if table.is_empty() {

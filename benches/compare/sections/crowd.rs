@@ -115,11 +115,13 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
     let api_server = stage.plane.api_server_pid().expect("it is running");
     let large = stage.pick(400, 36);
-    for (size, leases) in [("small", large / 6), ("large", large)] {
+    // The API server collects garbage in about every other start of the small crowd, which adds half
+    // to its cost. So that one needs more trials, and a mean: a median would be one kind or the other.
+    for (size, leases, trials) in [("small", large / 6, 15), ("large", large, 5)] {
         let crowd = Crowd::prepare(stage, leases);
         crowd.start_gently(stage);
         let mut lengths = Vec::new();
-        for _ in 0..stage.pick(5, 1) {
+        for _ in 0..stage.pick(trials, 1) {
             sleep(secs(5));
             let holders = crowd.holders();
             stage.say("killing every sidecar, and starting them all at once");
