@@ -124,13 +124,23 @@ const TARGETS: &[Row] = &[
         },
     ),
     ("A crowd: API server CPU for each sidecar", "1.5 ×", |it| {
-        let [small, large] = ["small", "large"].map(|size| it.mean(&format!("crowd.{size}.cpu")));
-        let (small, large) = (small?, large?);
-        let theirs = format!("a sixth of the crowd: {small:.1} ms");
+        let (small, large) = ("crowd.small.cpu", "crowd.large.cpu");
+        let ratio = it.mean(large)? / it.mean(small)?;
+        let by_medians = it.median(large)? / it.median(small)?;
+        let spread = |name| {
+            let (least, most) = (quantile(it.samples(name)?, 0.0), it.max(name)?);
+            Some(format!(
+                "{:.1} ms ({least:.1} to {most:.1})",
+                it.mean(name)?
+            ))
+        };
         Some((
-            format!("{:.2} ×: {large:.1} ms", large / small),
-            theirs,
-            large <= 1.5 * small,
+            format!(
+                "{ratio:.2} ×, or {by_medians:.2} × by medians: {}",
+                spread(large)?
+            ),
+            format!("a sixth of the crowd: {}", spread(small)?),
+            ratio <= 1.5,
         ))
     }),
     (

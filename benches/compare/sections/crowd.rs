@@ -117,7 +117,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
     let large = stage.pick(400, 36);
     // The API server collects garbage in about every other start of the small crowd, which adds half
     // to its cost. So that one needs more trials, and a mean: a median would be one kind or the other.
-    for (size, leases, trials) in [("small", large / 6, 15), ("large", large, 5)] {
+    for (size, leases, trials) in [("small", large / 6, 15), ("large", large, 10)] {
         let crowd = Crowd::prepare(stage, leases);
         crowd.start_gently(stage);
         let mut lengths = Vec::new();
@@ -129,7 +129,8 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
             let own_before = crowd.cpu_time();
             let (started, before, ticks) = (Instant::now(), cpu_time(api_server), Ticks::now());
             kill_process_group(group, Signal::CONT).expect("signal our own children");
-            crowd.settle(started);
+            // A small crowd that stalls would flatter the large one.
+            assert!(crowd.settle(started) || leases == large, "it never settled");
             let (took, cpu) = (started.elapsed(), cpu_time(api_server) - before);
             let busy = ticks.percent_busy_since();
             lengths.push(took);
