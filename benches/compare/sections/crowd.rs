@@ -115,8 +115,7 @@ pub fn restart_at_once(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
     let api_server = stage.plane.api_server_pid().expect("it is running");
     let large = stage.pick(400, 36);
-    // The API server collects garbage in about every other start of the small crowd, which adds half
-    // to its cost. So that one needs more trials, and a mean: a median would be one kind or the other.
+    // One garbage collection in the API server can add half to a short trial, so those need more.
     for (size, leases, trials) in [("small", large / 6, 15), ("large", large, 10)] {
         let crowd = Crowd::prepare(stage, leases);
         crowd.start_gently(stage);
