@@ -5,7 +5,7 @@ use kube::core::request::Error::BuildRequest;
 
 use super::client::{ApiRequest, Client, watch_request};
 use super::failure::{Failure, Grounds};
-use super::lease_json::{self, LeaseName};
+use super::lease_json::{self, LeaseName, Lists};
 use super::pool::Reuse;
 use super::watch_stream::{Change, WatchStream};
 use crate::election::{Answer, Call, Draft, Version, WatchEnd, WatchEvent};
@@ -99,7 +99,10 @@ impl Leases {
 
     pub async fn follow(&self, from: Version, reuse: Reuse, progress: &Progress) -> LeaseWatch {
         let request = self.request(&Call::Watch(from));
-        LeaseWatch(self.client.watch(request, reuse, progress).await)
+        LeaseWatch {
+            stream: self.client.watch(request, reuse, progress).await,
+            lists: Lists::default(),
+        }
     }
 
     fn request(&self, call: &Call) -> ApiRequest {
@@ -129,7 +132,10 @@ impl Leases {
     }
 }
 
-pub struct LeaseWatch(Result<WatchStream, Failure>);
+pub struct LeaseWatch {
+    stream: Result<WatchStream, Failure>,
+    lists: Lists,
+}
 
 impl LeaseWatch {
     /// The next event. An `Ended` is the last, and comes with what went wrong, if anything did.
@@ -140,16 +146,18 @@ impl LeaseWatch {
         };
         let end = match failure.code() {
             Some(403) => WatchEnd::Forbidden,
-            Some(code) if code == 410 || self.0.is_ok() => WatchEnd::BadVersion,
+            Some(code) if code == 410 || self.stream.is_ok() => WatchEnd::BadVersion,
             _ => (failure.retry_after()).map_or(WatchEnd::Broken, WatchEnd::Throttled),
         };
         (WatchEvent::Ended(end), Some(failure))
     }
 
     async fn next_event(&mut self) -> Result<WatchEvent, Failure> {
-        let stream = self.0.as_mut().map_err(|failure| failure.clone())?;
+        let stream = self.stream.as_mut().map_err(|failure| failure.clone())?;
         Ok(match stream.next().await? {
-            Some(Change::Stored(object)) => WatchEvent::Stored(lease_json::parse(object.get())?),
+            Some(Change::Stored(object)) => {
+                WatchEvent::Stored(lease_json::parse_next(object.get(), &mut self.lists)?)
+            }
             Some(Change::Deleted(object)) => {
                 WatchEvent::Deleted(lease_json::version(object.get())?)
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::lists;
+use super::lists::{self, Lists};
 use super::values::{parse_time, render_time, text};
 use crate::election::{Entry, MOST_ELECTIONS, Notes, Spec};
 
@@ -33,7 +33,7 @@ const MOST_BYTES: usize = 256 << 10;
 
 type Annotations = Map<String, Value>;
 
-pub fn parse(all: &Value, spec: &Spec) -> Notes {
+pub fn parse(all: &Value, spec: &Spec, lists: &mut Lists) -> Notes {
     let is_for = |key| all[key].as_str().and_then(parse_time) == spec.renewed;
     let of_holder = spec.holder.is_some() && text(&all[FOR_HOLDER]) == spec.holder;
     let of_write = spec.renewed.is_some() && is_for(FOR_WRITE);
@@ -48,8 +48,8 @@ pub fn parse(all: &Value, spec: &Spec) -> Notes {
         unpromoted: of_hold && all[UNPROMOTED].is_string(),
         reason: text(&all[REASON]).filter(|_| of_release),
         grace: note.and_then(|(json, grace)| lists::parse_note(json, grace)),
-        roster: all[ROSTER].as_str().and_then(lists::parse_roster),
-        history: all[HISTORY].as_str().and_then(lists::parse_history),
+        roster: all[ROSTER].as_str().and_then(|json| lists.roster(json)),
+        history: all[HISTORY].as_str().and_then(|json| lists.history(json)),
         switchover: all[SWITCHOVER].as_str().map(switchover_target),
         group: text(&all[GROUP]),
         slots: (all[SLOTS].as_str().and_then(|it| it.parse().ok()))

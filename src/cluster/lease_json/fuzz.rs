@@ -1,11 +1,24 @@
 //! Whatever is stored in the roster, the history or the note, reading it gives nothing, or
 //! something within the limits that reads back the same once we have written it.
 
+use std::cell::RefCell;
+use std::fmt::Debug;
 use std::time::Duration;
 
 use super::lists::*;
 use crate::election::{HIGHEST_PRIORITY, MOST_CHANGES, MOST_ENTRIES};
 use crate::util::fuzz::fuzz;
+
+/// Whatever was read before, the result is that of a first read.
+fn read<T: PartialEq + Debug>(
+    lists: &RefCell<Lists>,
+    list: fn(&mut Lists, &str) -> T,
+    json: &str,
+) -> T {
+    let first = list(&mut Lists::default(), json);
+    assert_eq!(list(&mut lists.borrow_mut(), json), first);
+    first
+}
 
 /// The samples are one item, and as many as a list may have.
 fn fuzz_list(
@@ -36,6 +49,8 @@ fn roster() {
         };
         format!(r#"{{"id":"web-{n}","uid":"u","priority":1000,"eligible":true{rest}}}"#)
     };
+    let lists = RefCell::default();
+    let parse_roster = |json: &str| read(&lists, Lists::roster, json);
     fuzz_list(MOST_ENTRIES, entry, "[ITEMS]", |json| {
         let Some(roster) = parse_roster(json) else {
             return false;
@@ -62,6 +77,8 @@ fn history() {
         let (at, from) = ("2026-02-28T23:59:59.999999Z", "é".repeat(n % 2 * 150));
         format!(r#"{{"at":"{at}","from":"{from}","to":"web-{n}","reason":"expired"}}"#)
     };
+    let lists = RefCell::default();
+    let parse_history = |json: &str| read(&lists, Lists::history, json);
     fuzz_list(MOST_CHANGES + 1, change, "[ITEMS]", |json| {
         let Some(history) = parse_history(json) else {
             return false;

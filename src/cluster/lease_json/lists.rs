@@ -9,11 +9,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use serde::{Deserialize, Serialize};
 
+use super::last_list::LastList;
 use super::values::{parse_time, render_time};
 use crate::election::{Change, Entry, GraceNote, Key, Peer, Priority};
 use crate::election::{HIGHEST_PRIORITY, MOST_CHANGES, MOST_ENTRIES};
 
-/// Above any roster that [`parse_roster`] accepts, so that we can read whatever we carry over.
+/// Above any roster that [`Lists::roster`] accepts, so that we can read whatever we carry over.
 const LARGEST: usize = 80 << 10;
 /// Above the flags' limits. Another elector's identity is cut to this.
 const LONGEST_TEXT: usize = 300;
@@ -66,16 +67,33 @@ struct StoredNote {
     members: Vec<String>,
 }
 
-pub fn parse_roster(json: &str) -> Option<Arc<[Entry]>> {
-    let stored = parse::<Vec<StoredEntry>>(json).filter(|all| all.len() <= MOST_ENTRIES)?;
-    let entries: Vec<Entry> = stored.into_iter().map(entry).collect::<Option<_>>()?;
+/// Reads the two long lists, and is quicker at those that are like the last.
+#[derive(Default)]
+pub struct Lists {
+    roster: LastList<Entry>,
+    history: LastList<Change>,
+}
+
+impl Lists {
+    pub fn roster(&mut self, json: &str) -> Option<Arc<[Entry]>> {
+        let one_too_many = MOST_ENTRIES + 1;
+        (self.roster).read(bounded(json)?, one_too_many, parse_entry, is_roster)
+    }
+
+    pub fn history(&mut self, json: &str) -> Option<Arc<[Change]>> {
+        (self.history).read(bounded(json)?, MOST_CHANGES, parse_change, |_| true)
+    }
+}
+
+fn is_roster(entries: &[Entry]) -> bool {
     let is_repeated = |(index, entry): (usize, &Entry)| {
         (entries[..index].iter()).any(|earlier| earlier.identity == entry.identity)
     };
-    (!entries.iter().enumerate().any(is_repeated)).then(|| entries.into())
+    entries.len() <= MOST_ENTRIES && !entries.iter().enumerate().any(is_repeated)
 }
 
-fn entry(stored: StoredEntry) -> Option<Entry> {
+fn parse_entry(json: &str) -> Option<Entry> {
+    let stored: StoredEntry = serde_json::from_str(json).ok()?;
     let peer = match (stored.peer, stored.key) {
         (Some(address), Some(key)) => Some(Peer {
             address: plain(&address)?.into(),
@@ -115,18 +133,14 @@ pub fn render_roster(entries: &[Entry]) -> String {
     render(&Vec::from_iter(stored))
 }
 
-pub fn parse_history(json: &str) -> Option<Arc<[Change]>> {
-    let stored = parse::<Vec<StoredChange>>(json)?;
-    let change = |stored: StoredChange| {
-        Some(Change {
-            at: parse_time(&stored.at.0)?,
-            from: stored.from.map(|from| cut(&from.0).into()),
-            to: short(&stored.to)?.into(),
-            reason: cut(&stored.reason.0).into(),
-        })
-    };
-    let too_old = stored.len().saturating_sub(MOST_CHANGES);
-    stored.into_iter().skip(too_old).map(change).collect()
+fn parse_change(json: &str) -> Option<Change> {
+    let stored: StoredChange = serde_json::from_str(json).ok()?;
+    Some(Change {
+        at: parse_time(&stored.at.0)?,
+        from: stored.from.map(|from| cut(&from.0).into()),
+        to: short(&stored.to)?.into(),
+        reason: cut(&stored.reason.0).into(),
+    })
 }
 
 pub fn render_history(changes: &[Change]) -> String {
@@ -141,7 +155,7 @@ pub fn render_history(changes: &[Change]) -> String {
 
 /// `grace` is the duration in the spec.
 pub fn parse_note(json: &str, grace: Duration) -> Option<Arc<GraceNote>> {
-    let stored = parse::<StoredNote>(json)?;
+    let stored: StoredNote = serde_json::from_str(bounded(json)?).ok()?;
     let note = GraceNote {
         duration: Duration::from_secs(stored.duration_s),
         period: Duration::from_micros(stored.period_us),
@@ -161,8 +175,8 @@ pub fn render_note(note: &GraceNote, grace: Duration) -> String {
     })
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
-    serde_json::from_str(Some(json).filter(|json| json.len() <= LARGEST)?).ok()
+fn bounded(json: &str) -> Option<&str> {
+    (json.len() <= LARGEST).then_some(json)
 }
 
 fn render(stored: &impl Serialize) -> String {

@@ -3,6 +3,7 @@
 mod annotations;
 #[cfg(test)]
 mod fuzz;
+mod last_list;
 mod lists;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::annotations::{SWITCHOVER, switchover_target};
+pub use self::lists::Lists;
 use self::values::text;
 pub use self::values::{parse_time, render_time};
 use super::failure::Failure;
@@ -78,6 +80,11 @@ impl Stored {
 }
 
 pub fn parse(json: &str) -> Result<Lease, Failure> {
+    parse_next(json, &mut Lists::default())
+}
+
+/// One of a series of versions, of which `lists` has read the earlier ones.
+pub fn parse_next(json: &str, lists: &mut Lists) -> Result<Lease, Failure> {
     let object = Stored::read(json);
     let uid = text(&object.metadata.uid).filter(|_| object.kind == Typed::KIND);
     let uid = uid.ok_or_else(|| Failure::Garbled("not a Lease".into()))?;
@@ -93,7 +100,7 @@ pub fn parse(json: &str) -> Result<Lease, Failure> {
             .as_u64()
             .map(|count| count.try_into().unwrap_or(i32::MAX)),
     };
-    let notes = annotations::parse(&object.metadata.annotations, &spec);
+    let notes = annotations::parse(&object.metadata.annotations, &spec, lists);
     Ok(Lease {
         uid,
         version: object.version()?,

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use proptest::prelude::*;
 
 use super::*;
@@ -184,10 +186,34 @@ fn a_roster_that_was_accepted_can_grow_to_the_full_and_be_read_back() {
         };
         [1, MOST_ENTRIES].map(|count| {
             let json = lists::render_roster(&Vec::from_iter((0..count).map(entry)));
-            lists::parse_roster(&json).is_some()
+            Lists::default().roster(&json).is_some()
         })
     });
     assert_eq!(accepted, [[true; 2], [true; 2], [false; 2]]);
+}
+
+#[test]
+fn only_the_entries_that_changed_are_parsed_again() {
+    let mut lists = Lists::default();
+    let entry = |id, eligible| Candidate::new(id, "1").entry(100, eligible);
+    let mut read = |entries: &[Entry]| lists.roster(&lists::render_roster(entries));
+    let before = read(&[entry("a", true), entry("b", true), entry("c", true)]).unwrap();
+    assert_eq!(read(&[entry("c", true), entry("c", true)]), None);
+
+    let entries = [entry("b", false), entry("c", true)];
+    let after = read(&entries).unwrap();
+    assert_eq!(*after, entries);
+    assert!(Arc::ptr_eq(&after[1].id, &before[2].id));
+    assert!(Arc::ptr_eq(&read(&entries).unwrap(), &after));
+}
+
+#[test]
+fn a_roster_that_is_too_long_counts_as_none() {
+    let entry = |number: usize| Candidate::new(&number.to_string(), "1").entry(100, true);
+    for count in [MOST_ENTRIES + 1, MOST_ENTRIES + 2] {
+        let json = lists::render_roster(&Vec::from_iter((0..count).map(entry)));
+        assert_eq!(Lists::default().roster(&json), None);
+    }
 }
 
 #[test]
