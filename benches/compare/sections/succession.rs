@@ -15,18 +15,19 @@ const DEFAULT_LEASE: Duration = secs(15);
 const LONGEST_POLL: Duration = millis(4400);
 /// Before each handover, and between the floor's writes: the server is as idle for both.
 const REST: Duration = millis(400);
+/// The floor and the handovers take turns in blocks of this many, as the machine's speed drifts.
+const BLOCK: usize = 10;
 const FLOOR_LEASE_SECONDS: u64 = 3;
 
 pub fn handover(stage: &Stage) -> Figures {
     let mut figures = Figures::default();
-    let trials = stage.pick(50, 5);
+    let trials = stage.pick(100, BLOCK);
     for (count, pauses_bystanders, name) in [
         (2, false, "handover.leasehold"),
         (20, false, "handover.20"),
         (20, true, "handover.20.apart"),
     ] {
         stage.say(&format!("{trials} handovers among {count} candidates"));
-        figures.add_all(format!("{name}.floor"), floor(stage, trials));
         let rig = stage.rig();
         let pods = candidates(&rig, count);
         // The last two to join are first in line, and take turns. On nodes of their own, the
@@ -34,7 +35,10 @@ pub fn handover(stage: &Stage) -> Figures {
         let bystanders = &pods[..if pauses_bystanders { count - 2 } else { 0 }];
         let watch = LeaseWatch::of(&rig);
         let mut last = watch.next();
-        for _ in 0..trials {
+        for trial in 0..trials {
+            if trial % BLOCK == 0 {
+                figures.add_all(format!("{name}.floor"), floor(stage, BLOCK));
+            }
             sleep(REST / 2);
             let leads = |pod: &&Sidecar| pod.identity() == last.holder;
             let leader = pods.iter().find(leads).expect("one of ours leads").api();
@@ -42,6 +46,8 @@ pub fn handover(stage: &Stage) -> Figures {
             paused.iter().for_each(|pod| pod.signal(Signal::STOP));
             sleep(REST / 2);
             leader.call("POST", "/step-down?for=300ms").ok();
+            // Events are timed as they arrive. Parsing them now would take a core from the handover.
+            sleep(REST / 8);
             let (gap, first) = watch.handover(last);
             paused.iter().for_each(|pod| pod.signal(Signal::CONT));
             figures.add(name, ms(gap));
@@ -51,8 +57,8 @@ pub fn handover(stage: &Stage) -> Figures {
     figures
 }
 
-/// Single Lease writes with nothing else going on: a lone sidecar's renewals, by its own clock.
-/// The benchmark's own client is not optimized, and would make the floor look higher than it is.
+/// Single Lease writes: a lone sidecar's renewals, by its own clock. The benchmark's own client is
+/// not optimized, and would make the floor look higher than it is.
 fn floor(stage: &Stage, trials: usize) -> Vec<f64> {
     let rig = stage.rig().with_lease_duration(FLOOR_LEASE_SECONDS);
     let pod = candidates(&rig, 1).remove(0);

@@ -343,8 +343,11 @@ impl BodyLines {
 
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, BoxError> {
         loop {
-            if let Some(end) = self.pending.iter().position(|&byte| byte == b'\n') {
-                return Ok(Some(self.pending.drain(..=end).collect()));
+            // A loop of our own is not optimized, and would take CPU from what a benchmark measures.
+            let end = std::io::BufRead::skip_until(&mut &self.pending[..], b'\n')?;
+            if self.pending[..end].ends_with(b"\n") {
+                let rest = self.pending.split_off(end);
+                return Ok(Some(std::mem::replace(&mut self.pending, rest)));
             }
             match self.body.frame().await.transpose()? {
                 Some(frame) => self.pending.extend(frame.into_data().unwrap_or_default()),

@@ -71,7 +71,10 @@ impl Witness {
     pub fn log_reader(&self) -> impl FnMut(&str) + Send + 'static {
         let (witness, mut tokens) = (self.clone(), BTreeMap::new());
         move |line| {
-            let (Some(observer), Ok(line)) = (&witness.observer, line.parse::<Value>()) else {
+            let Some(observer) = &witness.observer else {
+                return;
+            };
+            let Ok(line) = line.parse::<Value>() else {
                 return;
             };
             let lease = line["lease"].as_str().unwrap_or_default();
