@@ -127,7 +127,7 @@ const TARGETS: &[Row] = &[
         let (small, large) = ("crowd.small.cpu", "crowd.large.cpu");
         let ratio = it.mean(large)? / it.mean(small)?;
         let by_medians = it.median(large)? / it.median(small)?;
-        let spread = |name| {
+        let mean_and_range = |name| {
             let (least, most) = (quantile(it.samples(name)?, 0.0), it.max(name)?);
             Some(format!(
                 "{:.1} ms ({least:.1} to {most:.1})",
@@ -137,9 +137,9 @@ const TARGETS: &[Row] = &[
         Some((
             format!(
                 "{ratio:.2} ×, or {by_medians:.2} × by medians: {}",
-                spread(large)?
+                mean_and_range(large)?
             ),
-            format!("a sixth of the crowd: {}", spread(small)?),
+            format!("a sixth of the crowd: {}", mean_and_range(small)?),
             ratio <= 1.5,
         ))
     }),
