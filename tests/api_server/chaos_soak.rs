@@ -26,7 +26,7 @@ const PODS: [&str; 4] = ["lasting-0", "lasting-1", "mortal-0", "mortal-1"];
 
 /// Over what a sidecar in the same role had at the start. Pools of idle connections fill up.
 const MOST_EXTRA_DESCRIPTORS: usize = 6;
-/// Over what the first leader had. The heap grows to its busiest moment, and stays there.
+/// Over what the first leader had. The heap is not trimmed at once.
 const MOST_EXTRA_MEMORY_KIB: u64 = 2048;
 
 #[test]
@@ -62,6 +62,7 @@ fn soak(with_grace: &[&str]) {
     let start = Instant::now();
     print_usage("at the start", lasting);
     let (mut strikes, mut tenths_reported) = (0, 0);
+    let mut tenth = Vec::new();
     while start.elapsed() < length || strikes < Strike::kinds(&all).len() {
         chaos.strike(&rig, &all);
         strikes += 1;
@@ -71,9 +72,18 @@ fn soak(with_grace: &[&str]) {
         if strikes % 4 == 0 {
             wait_until_settled(&rig, &all);
         }
+        tenth.extend(
+            lasting
+                .iter()
+                .filter_map(|pod| Some((pod.id(), Usage::of(pod)?))),
+        );
         if start.elapsed() > length * (tenths_reported + 1) / 10 {
             tenths_reported += 1;
-            print_usage(&format!("after {} s", start.elapsed().as_secs()), lasting);
+            let when = format!(
+                "in tenth {tenths_reported}, {} with grace",
+                with_grace.len()
+            );
+            print_means(&when, lasting, &std::mem::take(&mut tenth));
         }
     }
 
@@ -229,6 +239,19 @@ fn print_usage(when: &str, pods: &[Sidecar]) {
                 usage.anonymous_kib,
                 usage.descriptors
             );
+        }
+    }
+}
+
+/// One sample says little, as it depends on how many connections hang at that moment.
+fn print_means(when: &str, pods: &[Sidecar], samples: &[(&str, Usage)]) {
+    for pod in pods {
+        let own = samples.iter().filter(|(id, _)| *id == pod.id());
+        let kib = Vec::from_iter(own.map(|(_, usage)| usage.anonymous_kib));
+        if let Some(most) = kib.iter().max() {
+            let (count, sum) = (kib.len() as u64, kib.iter().sum::<u64>());
+            let (id, mean) = (pod.id(), sum / count);
+            println!("{id} {when}: anonymous {mean} KiB on average, {most} at most (n = {count})");
         }
     }
 }
