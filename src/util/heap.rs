@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-/// Connections close in bursts, and one trim does for a burst.
+/// Connections close in bursts, and an HTTP health check closes one each time.
 const BETWEEN_TRIMS: Duration = Duration::from_secs(5);
 
 static FREED: Notify = Notify::const_new();
 
-/// Kept beside something large, so that a sidecar at rest never wakes to trim.
+/// Kept beside a connection's buffers. While none is closed, nothing wakes to trim.
 pub struct TrimWhenDropped;
 
 impl Drop for TrimWhenDropped {
@@ -19,7 +19,8 @@ impl Drop for TrimWhenDropped {
     }
 }
 
-/// Not for the election's thread: a trim takes as long as the heap is large, which clients decide.
+/// Not for the election's thread, which then waits only while its own small arena is swept. Clients
+/// decide how large the others are.
 pub async fn keep_trimmed() {
     loop {
         FREED.notified().await;
@@ -30,5 +31,6 @@ pub async fn keep_trimmed() {
         unsafe {
             libc::malloc_trim(0)
         };
+        tracing::debug!("trimmed the heap");
     }
 }

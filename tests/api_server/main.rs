@@ -16,6 +16,7 @@ mod election;
 mod events;
 mod found_clusters;
 mod grace;
+mod heap;
 mod help;
 mod kubectl;
 mod label;
