@@ -1,7 +1,6 @@
 //! Whatever is stored in the roster, the history or the note, reading it gives nothing, or
 //! something within the limits that reads back the same once we have written it.
 
-use std::cell::RefCell;
 use std::fmt::Debug;
 use std::time::Duration;
 
@@ -9,14 +8,15 @@ use super::lists::*;
 use crate::election::{HIGHEST_PRIORITY, MOST_CHANGES, MOST_ENTRIES};
 use crate::util::fuzz::fuzz;
 
-/// Whatever was read before, the result is that of a first read.
+/// Having read a list with these `items` before must make no difference.
 fn read<T: PartialEq + Debug>(
-    lists: &RefCell<Lists>,
     list: fn(&mut Lists, &str) -> T,
+    items: [String; 2],
     json: &str,
 ) -> T {
-    let first = list(&mut Lists::default(), json);
-    assert_eq!(list(&mut lists.borrow_mut(), json), first);
+    let (first, mut lists) = (list(&mut Lists::default(), json), Lists::default());
+    list(&mut lists, &format!("[{}]", items.join(",")));
+    assert_eq!(list(&mut lists, json), first);
     first
 }
 
@@ -49,8 +49,7 @@ fn roster() {
         };
         format!(r#"{{"id":"web-{n}","uid":"u","priority":1000,"eligible":true{rest}}}"#)
     };
-    let lists = RefCell::default();
-    let parse_roster = |json: &str| read(&lists, Lists::roster, json);
+    let parse_roster = |json: &str| read(Lists::roster, [0, 1].map(entry), json);
     fuzz_list(MOST_ENTRIES, entry, "[ITEMS]", |json| {
         let Some(roster) = parse_roster(json) else {
             return false;
@@ -77,8 +76,7 @@ fn history() {
         let (at, from) = ("2026-02-28T23:59:59.999999Z", "é".repeat(n % 2 * 150));
         format!(r#"{{"at":"{at}","from":"{from}","to":"web-{n}","reason":"expired"}}"#)
     };
-    let lists = RefCell::default();
-    let parse_history = |json: &str| read(&lists, Lists::history, json);
+    let parse_history = |json: &str| read(Lists::history, [0, 1].map(change), json);
     fuzz_list(MOST_CHANGES + 1, change, "[ITEMS]", |json| {
         let Some(history) = parse_history(json) else {
             return false;

@@ -80,6 +80,7 @@ impl Lists {
         (self.roster).read(bounded(json)?, one_too_many, parse_entry, is_roster)
     }
 
+    /// Changes before the last [`MOST_CHANGES`] are dropped unread.
     pub fn history(&mut self, json: &str) -> Option<Arc<[Change]>> {
         (self.history).read(bounded(json)?, MOST_CHANGES, parse_change, |_| true)
     }
