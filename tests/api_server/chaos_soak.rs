@@ -80,7 +80,8 @@ fn soak(with_grace: &[&str]) {
         if start.elapsed() > length * (tenths_reported + 1) / 10 {
             tenths_reported += 1;
             let when = format!(
-                "in tenth {tenths_reported}, {} with grace",
+                "up to {} s, in the soak with {} pods under grace",
+                start.elapsed().as_secs(),
                 with_grace.len()
             );
             print_means(&when, lasting, &std::mem::take(&mut tenth));
