@@ -41,6 +41,11 @@ impl LeaseWatch {
         parse(self.0.next_line().expect("the watch goes on"))
     }
 
+    /// Waits for a write, and spends no CPU on it.
+    pub fn skip(&self) {
+        self.0.next_line().expect("the watch goes on");
+    }
+
     /// The writes that have not been told yet.
     pub fn so_far(&self) -> Vec<Write> {
         self.0.arrived().into_iter().map(parse).collect()

@@ -13,7 +13,7 @@ use crate::stage::{Stage, ms, side_by_side, sleep_up_to};
 const DEFAULT_LEASE: Duration = secs(15);
 /// client-go polls every 2 to 4.4 s.
 const LONGEST_POLL: Duration = millis(4400);
-/// Before each handover, and between the floor's writes: the server is as idle for both.
+/// Before each release, and between the floor's writes.
 const REST: Duration = millis(400);
 /// The floor and the handovers take turns in blocks of this many, as the machine's speed drifts.
 const BLOCK: usize = 10;
@@ -74,7 +74,7 @@ fn floor(stage: &Stage, trials: usize) -> Vec<f64> {
     };
     let (watch, mut before, mut times) = (LeaseWatch::of(&rig), totals(), Vec::new());
     while times.len() < trials {
-        watch.next();
+        watch.skip();
         sleep(REST / 2);
         let after = totals();
         if after.0 - before.0 == 1.0 {
