@@ -14,7 +14,7 @@ use crate::routing::{self, proxy::Proxy};
 use crate::sidecar::{ElectionThread, Handle};
 use crate::util::duration::show;
 use crate::util::signals::Signals;
-use crate::util::{descriptors, heap, logging};
+use crate::util::{descriptors, logging};
 
 /// Above what 64 elections of 32 pods use with grace, beside the listeners.
 const DESCRIPTORS_FOR_SEVERAL: u64 = 8192;
@@ -84,7 +84,6 @@ pub fn run(flags: SidecarFlags, runtime: &Runtime) -> Exit {
         port.start(all.to_vec())?;
     }
     thread.start()?;
-    runtime.spawn(heap::keep_trimmed());
 
     runtime.block_on(async {
         signals.next().await;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
 use http::header::{HOST, USER_AGENT};
 use http::{HeaderValue, Request, Uri};
 use http_body_util::Full;
@@ -25,7 +24,6 @@ use tower::{BoxError, ServiceExt, service_fn};
 use super::address::Address;
 use super::look_up::look_up;
 use super::tls;
-use crate::util::heap::TrimWhenDropped;
 
 /// Keeps an idle connection alive in NAT tables, and finds a dead one before it is needed.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -91,7 +89,6 @@ impl Dialer {
     pub async fn connect(&self, progress: &Progress) -> Result<Sender, BoxError> {
         *progress.lock() = Phase::Connecting;
         let tcp = self.tcp().await?;
-        let buffers = TrimWhenDropped;
         // Boxed, so that the binary holds hyper's client once.
         let stream: Box<dyn Stream> = match &self.tls {
             Some((connector, name)) => {
@@ -103,7 +100,7 @@ impl Dialer {
         let (sender, connection) = (http1::Builder::new().max_buf_size(BUFFER))
             .handshake(TokioIo::new(stream))
             .await?;
-        tokio::spawn(connection.map(|_| drop(buffers)));
+        tokio::spawn(connection);
         Ok(sender)
     }
 

@@ -6,7 +6,6 @@ pub mod duration;
 mod error;
 #[cfg(test)]
 pub mod fuzz;
-pub mod heap;
 pub mod logging;
 pub mod names;
 pub mod signals;

@@ -26,7 +26,7 @@ const PODS: [&str; 4] = ["lasting-0", "lasting-1", "mortal-0", "mortal-1"];
 
 /// Over what a sidecar in the same role had at the start. Pools of idle connections fill up.
 const MOST_EXTRA_DESCRIPTORS: usize = 6;
-/// Over what the first leader had. The heap is not trimmed at once.
+/// Over what the first leader had. The heap grows to its busiest moment, and stays there.
 const MOST_EXTRA_MEMORY_KIB: u64 = 2048;
 
 #[test]

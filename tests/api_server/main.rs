@@ -16,7 +16,6 @@ mod election;
 mod events;
 mod found_clusters;
 mod grace;
-mod heap;
 mod help;
 mod kubectl;
 mod label;
