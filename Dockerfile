@@ -12,8 +12,9 @@ LABEL org.opencontainers.image.title="leasehold" \
       org.opencontainers.image.description="A leader-election sidecar for Kubernetes" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /leasehold /leasehold
-# What glibc caches for each thread pins the heap's free space, and costs memory under faults.
-ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0
+# Keeps memory level under faults. glibc's caches of small blocks pin the heap's free space, and a
+# heap for each thread would keep each thread's busiest moment.
+ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.arena_max=1
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 4041
