@@ -12,7 +12,7 @@ LABEL org.opencontainers.image.title="leasehold" \
       org.opencontainers.image.description="A leader-election sidecar for Kubernetes" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /leasehold /leasehold
-# Keeps memory level under faults. glibc's caches of small blocks pin the heap's free space, and a
+# Keeps memory low under faults. glibc's caches of small blocks pin the heap's free space, and a
 # heap for each thread would keep each thread's busiest moment.
 ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.arena_max=1
 # A number, so that the kubelet can verify runAsNonRoot.

@@ -1,5 +1,5 @@
-//! What the cluster sees of the election: a Service's slices, a label, the proxy and Events. None of
-//! it can delay a renewal.
+//! What the cluster sees of the election: a Service's slices, a label, the proxy and Events. No
+//! renewal waits for any of it.
 
 mod events;
 pub mod label;

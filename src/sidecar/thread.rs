@@ -1,5 +1,5 @@
-//! Elections have a thread and a runtime to themselves, so that nothing that a client does can
-//! delay a renewal.
+//! Elections have a thread and a runtime to themselves, so that a renewal never queues behind a
+//! client's request.
 
 use std::io;
 

@@ -1,5 +1,5 @@
 //! `--proxy`: every pod takes connections, and passes them to the leader's app. It has a thread of
-//! its own, so that no load delays a renewal, the app's API or the peer port.
+//! its own, so that no renewal, call of the app's API or peer's question queues behind its load.
 
 mod connection;
 mod counts;
