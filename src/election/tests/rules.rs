@@ -198,6 +198,18 @@ fn hedge_a_ninth_replaces_one_in_the_middle_and_the_oldest_is_dropped_at_the_dea
 }
 
 #[test]
+fn hedge_a_probe_is_given_six_beats() {
+    let mut script = Script::leading();
+    script.wait(3.0);
+    let probe = script.outbox.pop_back().unwrap();
+    assert!(matches!(probe.call, Call::Read));
+    script.wait(11.9);
+    assert!(!script.cancelled.contains(&probe.id));
+    script.wait(0.1);
+    assert!(script.cancelled.contains(&probe.id));
+}
+
+#[test]
 fn hedge_retry_after_is_honoured_but_a_holder_waits_only_a_period() {
     for (mut script, expected) in [(Script::following(), 30.0), (Script::leading(), 2.0)] {
         let request = script.next();

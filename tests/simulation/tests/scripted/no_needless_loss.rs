@@ -33,6 +33,20 @@ fn every_answer_six_seconds_late_keeps_the_lead() {
 }
 
 #[test]
+fn a_hung_request_keeps_the_lead_while_answers_take_three_seconds() {
+    script(|world| {
+        let slow = Weather {
+            lateness: secs(3.0),
+            ..Weather::default()
+        };
+        weather(world, A, slow);
+        keeps_the_lead(world, 20.0);
+        world.hold_up_next_write(A, secs(60.0));
+        keeps_the_lead(world, 30.0);
+    });
+}
+
+#[test]
 fn eight_requests_hanging_for_good_keeps_the_lead() {
     script(|world| {
         until_next_renewal(world);
@@ -58,6 +72,23 @@ fn a_slow_answer_still_counts_while_eight_requests_hang() {
                 ..Weather::default()
             },
         );
+        keeps_the_lead(world, 30.0);
+    });
+}
+
+/// Fewer requests in flight would save memory, but a newer one would replace the third too soon.
+#[test]
+fn a_slow_third_request_keeps_the_lead_after_two_have_hung() {
+    script(|world| {
+        until_next_renewal(world);
+        world.act(A, Act::SilenceWatch);
+        weather(world, A, Weather::cut_off());
+        keeps_the_lead(world, 3.2);
+        let slow = Weather {
+            lateness: secs(4.5),
+            ..Weather::default()
+        };
+        weather(world, A, slow);
         keeps_the_lead(world, 30.0);
     });
 }
