@@ -74,8 +74,8 @@ impl Election {
     }
 
     pub(super) fn handshake_ended(&mut self, now: Moment, id: RequestId) {
-        if let Some(since) = self.in_flight.set_handshake(id, None) {
-            self.pace.handshake_ended(now, since, self.role());
+        if let Some((since, lane)) = self.in_flight.set_handshake(id, None) {
+            self.pace.handshake_ended(now, since, lane, self.role());
         }
     }
 

@@ -86,10 +86,14 @@ impl InFlight {
         step.send.push(request);
     }
 
-    /// Gives when the one before began.
-    pub fn set_handshake(&mut self, id: RequestId, since: Option<Moment>) -> Option<Moment> {
+    /// Gives when the one before began, and the request's lane.
+    pub fn set_handshake(
+        &mut self,
+        id: RequestId,
+        since: Option<Moment>,
+    ) -> Option<(Moment, Lane)> {
         let pending = self.pending.iter_mut().find(|it| it.id == id)?;
-        std::mem::replace(&mut pending.handshake_since, since)
+        std::mem::replace(&mut pending.handshake_since, since).zip(Some(pending.lane))
     }
 
     /// When the newest handshake that is under way began.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::in_flight::Lane;
 use super::{Moment, Role, Timings};
 
 pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -205,11 +206,16 @@ impl Pace {
     }
 
     /// A slow one tells of the server's load as a late answer does, and sooner.
-    pub fn handshake_ended(&mut self, now: Moment, began: Moment, role: Role) {
+    pub fn handshake_ended(&mut self, now: Moment, began: Moment, lane: Lane, role: Role) {
         self.raise_latency(now, began);
         let (patience, wait_to_probe) = (self.patience(role), self.wait_to_probe());
+        // An attempt only now reaches the server. Any other request gives a hung one no more time.
+        let awaited_since = match lane {
+            Lane::Attempt => now,
+            Lane::Probe | Lane::Roster => self.last_sent,
+        };
         if let Attempt::Unanswered(next) = &mut self.last {
-            *next = (now + patience).max(*next);
+            *next = (awaited_since + patience).max(*next);
         }
         if let Some(backlog) = &mut self.backlog {
             backlog.next_probe = backlog.next_probe.max(backlog.since + wait_to_probe);

@@ -46,7 +46,7 @@ pub struct Pod {
     pub weather: Weather,
     /// Between it and the other pods.
     pub peer_weather: Weather,
-    pub next_write_delay: Option<Duration>,
+    pub next_write_delays: Vec<Duration>,
     pub fitness: Fitness,
     pub process: Option<Box<Process>>,
     /// The last moment at which a fault touched it, or a late message will.
@@ -82,7 +82,7 @@ impl Pod {
             microseconds: 0,
             weather: Weather::default(),
             peer_weather: Weather::default(),
-            next_write_delay: None,
+            next_write_delays: Vec::new(),
             fitness: Fitness::Fit,
             process: None,
             disturbed_until: Duration::ZERO,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Event, World};
-use crate::election::{Answer, Election, Input, Notes, Role, WatchEvent};
+use crate::election::{Answer, Call, Election, Input, Notes, Role, WatchEvent};
 use crate::knowledge::Message;
 use crate::pod::Process;
 use crate::server::Caller;
@@ -144,10 +144,7 @@ impl World {
             };
             match self.capacity.clone() {
                 Some(capacity) => self.connect(&capacity, caller, request),
-                None if request.new_connection && self.handshake_sticks(index) => {
-                    let began = Input::HandshakeBegan(caller.id);
-                    self.schedule(time, Event::Deliver(caller, began));
-                }
+                None if request.new_connection => self.shake_hands(caller, request.call),
                 None => self.send(caller, request.call),
             }
         }
@@ -158,9 +155,15 @@ impl World {
         self.referee.check(time, &self.pods, &self.server);
     }
 
-    fn handshake_sticks(&mut self, index: usize) -> bool {
-        let share = self.pods[index].weather.stuck_handshakes;
-        share > 0.0 && self.random.f64() < share
+    /// It takes no time, or never ends. Crowds have the slow ones.
+    fn shake_hands(&mut self, caller: Caller, call: Call) {
+        let tell = |input| Event::Deliver(caller.clone(), input);
+        self.schedule(self.time, tell(Input::HandshakeBegan(caller.id)));
+        let stuck = self.pods[caller.pod].weather.stuck_handshakes;
+        if stuck == 0.0 || self.random.f64() >= stuck {
+            self.schedule(self.time, tell(Input::HandshakeEnded(caller.id)));
+            self.send(caller, call);
+        }
     }
 
     fn tell_the_referee(&mut self, index: usize, input: &Input) {

@@ -187,7 +187,11 @@ impl World {
 
     /// Whatever the weather, the pod's next write arrives after exactly this long.
     pub fn hold_up_next_write(&mut self, pod: usize, delay: Duration) {
-        self.pods[pod].next_write_delay = Some(delay);
+        self.hold_up_next_writes(pod, 1, delay);
+    }
+
+    pub fn hold_up_next_writes(&mut self, pod: usize, count: usize, delay: Duration) {
+        self.pods[pod].next_write_delays = vec![delay; count];
     }
 
     pub fn run_for(&mut self, span: Duration) {

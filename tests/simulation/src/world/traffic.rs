@@ -25,7 +25,7 @@ impl World {
         });
         let pod = &mut self.pods[caller.pod];
         pod.sent.push(self.time);
-        let held_up = (pod.next_write_delay).take_if(|_| matches!(call, Call::Write(_)));
+        let held_up = (pod.next_write_delays).pop_if(|_| matches!(call, Call::Write(_)));
         let delays = match (held_up, pod.weather.request_delays(&mut self.random)) {
             (Some(delay), _) => [Some(delay), None],
             (None, [first, _]) if matches!(call, Call::Watch(_)) => [first, None],

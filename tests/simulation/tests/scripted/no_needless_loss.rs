@@ -32,18 +32,22 @@ fn every_answer_six_seconds_late_keeps_the_lead() {
     });
 }
 
+/// The bounds that the guarantees state. The hangs begin anywhere between two probes.
 #[test]
-fn a_hung_request_keeps_the_lead_while_answers_take_three_seconds() {
-    script(|world| {
-        let slow = Weather {
-            lateness: secs(3.0),
-            ..Weather::default()
-        };
-        weather(world, A, slow);
-        keeps_the_lead(world, 20.0);
-        world.hold_up_next_write(A, secs(60.0));
-        keeps_the_lead(world, 30.0);
-    });
+fn a_slow_server_on_which_writes_also_hang_keeps_the_lead() {
+    for (answers_take, hangs) in [(3.0, 1), (2.5, 1), (2.0, 2), (1.0, 5)] {
+        for seed in 0..300 {
+            let world = &mut prepared(seed, &[15; 2]);
+            let slow = Weather {
+                lateness: secs(answers_take),
+                ..Weather::default()
+            };
+            weather(world, A, slow);
+            keeps_the_lead(world, 20.0 + seed as f64 * 0.2);
+            world.hold_up_next_writes(A, hangs, secs(60.0));
+            keeps_the_lead(world, 30.0);
+        }
+    }
 }
 
 #[test]
@@ -76,7 +80,7 @@ fn a_slow_answer_still_counts_while_eight_requests_hang() {
     });
 }
 
-/// Fewer requests in flight would save memory, but a newer one would replace the third too soon.
+/// With only five in flight, a newer request would replace the third too soon.
 #[test]
 fn a_slow_third_request_keeps_the_lead_after_two_have_hung() {
     script(|world| {
