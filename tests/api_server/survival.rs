@@ -58,6 +58,25 @@ fn every_answer_and_event_six_seconds_late() {
 }
 
 #[test]
+fn a_write_that_hangs_on_a_slow_server_while_a_probe_leaves() {
+    let rig = rig();
+    let (a, token, _b) = pair(&rig);
+    let start = Instant::now();
+    a.proxy().delay_answers(secs(5) / 2);
+    wait("two probes have left", || {
+        let requests = a.proxy().requests_since(start);
+        requests.iter().filter(|it| it.is_read()).count() >= 2
+    });
+
+    // The next one leaves in 20 s, just before the hedge is due.
+    keeps_the_lead(&a, token, secs(14));
+    let hung = a.proxy().once(Request::is_write, Fault::Hang);
+    keeps_the_lead(&a, token, ONE_LEASE);
+
+    assert_eq!(hung.caught().len(), 1);
+}
+
+#[test]
 fn api_server_restart_shorter_than_the_deadline() {
     // A restart takes as long as the machine likes, so the deadline is far off.
     let rig = Rig::private(BINARY).with_lease_duration(600);
