@@ -7,9 +7,17 @@ use super::plan::Need;
 use super::view::Access;
 use super::{Call, Election, Moment, Request, RequestId, Role, Stamp, Step};
 
+const ATTEMPTS_AND_PROBES: &[Lane] = &[Lane::Attempt, Lane::Probe];
+
 impl Election {
     pub(super) fn next_attempt(&self, need: Need) -> Moment {
-        let handshake = self.handshake_awaited_until(self.patience_with_handshakes());
+        let handshake = match self.role() {
+            Role::Starting | Role::Follower if !self.record_is_ours() => {
+                self.handshake_awaited_until(ATTEMPTS_AND_PROBES, self.pace.probe_period())
+            }
+            // A probe must not cost a holder one of its few tries.
+            _ => self.handshake_awaited_until(&[Lane::Attempt], self.timings.beat()),
+        };
         let no_hedge_before = handshake.max(self.first_read_awaited_until(1.0));
         let paced = self.pace.next_attempt(self.role(), no_hedge_before);
         paced.max(self.first_dry_run_awaited_until(need))
@@ -17,7 +25,8 @@ impl Election {
 
     pub(super) fn next_probe(&self, need: Need) -> Moment {
         // Longer than a hedge waits, whose own handshake then puts the probe off again.
-        let handshake = self.handshake_awaited_until(self.pace.probe_period() * 2);
+        let patience = self.pace.probe_period() * 2;
+        let handshake = self.handshake_awaited_until(ATTEMPTS_AND_PROBES, patience);
         let first_read = self.first_read_awaited_until(1.25);
         let start = first_read.max(self.first_dry_run_unprobed_until(need));
         self.pace.next_probe().max(handshake).max(start)
@@ -43,8 +52,8 @@ impl Election {
     }
 
     /// A server that is slow to shake hands would be no quicker on another connection.
-    fn handshake_awaited_until(&self, patience: Duration) -> Moment {
-        (self.in_flight.handshake_since()).map_or(Moment::AT_ONCE, |since| since + patience)
+    fn handshake_awaited_until(&self, lanes: &[Lane], patience: Duration) -> Moment {
+        (self.in_flight.handshake_since(lanes)).map_or(Moment::AT_ONCE, |since| since + patience)
     }
 
     /// News would otherwise bring a new dry run at once, beside one that a slow server still has.
@@ -64,13 +73,6 @@ impl Election {
 
     fn is_first_dry_run(&self, need: Need) -> bool {
         need == Need::DryRun && !self.permission.is_proven()
-    }
-
-    fn patience_with_handshakes(&self) -> Duration {
-        match self.role() {
-            Role::Starting | Role::Follower if !self.record_is_ours() => self.pace.probe_period(),
-            _ => self.timings.beat(),
-        }
     }
 
     pub(super) fn handshake_ended(&mut self, now: Moment, id: RequestId) {

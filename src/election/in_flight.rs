@@ -96,9 +96,9 @@ impl InFlight {
         std::mem::replace(&mut pending.handshake_since, since).zip(Some(pending.lane))
     }
 
-    /// When the newest handshake that is under way began.
-    pub fn handshake_since(&self) -> Option<Moment> {
-        let awaited = self.pending.iter().filter(|it| it.lane != Lane::Roster);
+    /// When the newest handshake that is under way in these lanes began.
+    pub fn handshake_since(&self, lanes: &[Lane]) -> Option<Moment> {
+        let awaited = self.pending.iter().filter(|it| lanes.contains(&it.lane));
         awaited.filter_map(|it| it.handshake_since).max()
     }
 

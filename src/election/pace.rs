@@ -209,7 +209,7 @@ impl Pace {
     pub fn handshake_ended(&mut self, now: Moment, began: Moment, lane: Lane, role: Role) {
         self.raise_latency(now, began);
         let (patience, wait_to_probe) = (self.patience(role), self.wait_to_probe());
-        // An attempt only now reaches the server. Any other request gives a hung one no more time.
+        // An attempt only now reaches the server. Another request's handshake restarts no wait.
         let awaited_since = match lane {
             Lane::Attempt => now,
             Lane::Probe | Lane::Roster => self.last_sent,

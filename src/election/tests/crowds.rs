@@ -53,6 +53,18 @@ fn a_slow_handshake_does_not_put_off_the_hedge_in_the_last_beat() {
 }
 
 #[test]
+fn a_probes_stuck_handshake_does_not_put_off_a_holders_hedge() {
+    let mut script = Script::leading();
+    script.wait(3.0);
+    let probe = script.outbox.pop_back().unwrap();
+    assert!(matches!(probe.call, Call::Read));
+    script.outbox.clear();
+    script.tell(Input::HandshakeBegan(probe.id));
+    script.wait(0.8);
+    assert_eq!(script.writes_sent().len(), 1);
+}
+
+#[test]
 fn a_holder_whose_every_answer_is_late_still_gets_a_new_watch() {
     let mut script = leading_after_an_answer_in(2.0);
     script.event(WatchEvent::Ended(WatchEnd::Broken));

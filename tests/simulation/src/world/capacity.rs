@@ -35,6 +35,17 @@ impl Connections {
     pub fn keep(&mut self) {
         self.idle = MOST_IDLE.min(self.idle + 1);
     }
+
+    /// Whether the request gets an idle one, and so needs no handshake.
+    pub fn take_for(&mut self, request: &Request) -> bool {
+        let has_one = self.idle > 0 && !request.new_connection;
+        match request.call {
+            _ if has_one => self.idle -= 1,
+            Call::Watch(_) => {}
+            _ => self.idle = 0,
+        }
+        has_one
+    }
 }
 
 impl Capacity {
@@ -51,12 +62,8 @@ impl World {
             return;
         };
         let connections = &mut process.connections;
-        if connections.idle > 0 && !request.new_connection {
-            connections.idle -= 1;
+        if connections.take_for(&request) {
             return self.queue_request(capacity, caller, request.call);
-        }
-        if !matches!(request.call, Call::Watch(_)) {
-            connections.idle = 0;
         }
         let cost = match connections.has_session {
             true => RESUMED_HANDSHAKE,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Event, World};
-use crate::election::{Answer, Call, Election, Input, Notes, Role, WatchEvent};
+use crate::election::{Answer, Election, Input, Notes, Request, Role, WatchEvent};
 use crate::knowledge::Message;
 use crate::pod::Process;
 use crate::server::Caller;
@@ -144,8 +144,7 @@ impl World {
             };
             match self.capacity.clone() {
                 Some(capacity) => self.connect(&capacity, caller, request),
-                None if request.new_connection => self.shake_hands(caller, request.call),
-                None => self.send(caller, request.call),
+                None => self.connect_at_once(caller, request),
             }
         }
         for ask in step.ask {
@@ -155,14 +154,18 @@ impl World {
         self.referee.check(time, &self.pods, &self.server);
     }
 
-    /// It takes no time, or never ends. Crowds have the slow ones.
-    fn shake_hands(&mut self, caller: Caller, call: Call) {
+    /// A handshake takes no time, or never ends. Crowds have the slow ones.
+    fn connect_at_once(&mut self, caller: Caller, request: Request) {
+        let process = self.pods[caller.pod].process.as_mut();
+        if process.is_some_and(|it| it.connections.take_for(&request)) {
+            return self.send(caller, request.call);
+        }
         let tell = |input| Event::Deliver(caller.clone(), input);
         self.schedule(self.time, tell(Input::HandshakeBegan(caller.id)));
         let stuck = self.pods[caller.pod].weather.stuck_handshakes;
         if stuck == 0.0 || self.random.f64() >= stuck {
             self.schedule(self.time, tell(Input::HandshakeEnded(caller.id)));
-            self.send(caller, call);
+            self.send(caller, request.call);
         }
     }
 

@@ -32,20 +32,22 @@ fn every_answer_six_seconds_late_keeps_the_lead() {
     });
 }
 
-/// The bounds that the guarantees state. The hangs begin anywhere between two probes.
+/// The table in docs/outages.md. The hangs begin anywhere between two probes.
 #[test]
 fn a_slow_server_on_which_writes_also_hang_keeps_the_lead() {
-    for (answers_take, hangs) in [(3.0, 1), (2.5, 1), (2.0, 2), (1.0, 5)] {
+    for (answers_take, hangs) in [(1.0, 4), (2.0, 2), (2.5, 1), (3.0, 1)] {
         for seed in 0..300 {
-            let world = &mut prepared(seed, &[15; 2]);
+            let duration = [5, 15, 60][seed as usize % 3];
+            let scale = duration as f64 / 15.0;
+            let world = &mut prepared(seed, &[duration; 2]);
             let slow = Weather {
-                lateness: secs(answers_take),
+                lateness: secs(answers_take * scale),
                 ..Weather::default()
             };
             weather(world, A, slow);
-            keeps_the_lead(world, 20.0 + seed as f64 * 0.2);
-            world.hold_up_next_writes(A, hangs, secs(60.0));
-            keeps_the_lead(world, 30.0);
+            keeps_the_lead(world, (20.0 + seed as f64 * 0.2) * scale);
+            world.hold_up_next_writes(A, hangs, secs(60.0 * scale));
+            keeps_the_lead(world, 30.0 * scale);
         }
     }
 }
