@@ -223,7 +223,9 @@ impl Calm<'_> {
         let silence = (self.wait() / 4).max(self.longest(|it| it.retry_period * 3 / 2));
         let longest_silence = silence.max(self.longest(|it| it.beat() * 30));
         let length = length.max((silence * 4).min(longest_silence) + silence + lease);
-        let lost = (self.world).run_until(length, |world| world.leader() != leader);
+        // A stranded claim can also begin only now, if the news of its write is late.
+        let has_lost = |world: &World| world.leaders().all(|it| Some(it) != leader);
+        let lost = self.world.run_until(length, has_lost);
         let Some((leader, _)) = leader.filter(|_| !lost) else {
             return Err("a needless loss: the faults had stopped".into());
         };
