@@ -55,10 +55,7 @@ fn a_slow_handshake_does_not_put_off_the_hedge_in_the_last_beat() {
 #[test]
 fn a_probes_stuck_handshake_does_not_put_off_a_holders_hedge() {
     let mut script = Script::leading();
-    script.wait(3.0);
-    let probe = script.outbox.pop_back().unwrap();
-    assert!(matches!(probe.call, Call::Read));
-    script.outbox.clear();
+    let probe = script.next_probe();
     script.tell(Input::HandshakeBegan(probe.id));
     script.wait(0.8);
     assert_eq!(script.writes_sent().len(), 1);

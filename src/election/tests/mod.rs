@@ -176,6 +176,16 @@ impl Script {
         self.sent()
     }
 
+    /// Of a holder, whose writes go unanswered meanwhile.
+    fn next_probe(&mut self) -> Request {
+        loop {
+            let request = self.next();
+            if matches!(request.call, Call::Read) {
+                return request;
+            }
+        }
+    }
+
     /// Reads find nothing new and dry runs pass. Gives the write, and the seconds until it.
     fn next_write(&mut self) -> (Request, f64) {
         let start = self.now;

@@ -200,9 +200,7 @@ fn hedge_a_ninth_replaces_one_in_the_middle_and_the_oldest_is_dropped_at_the_dea
 #[test]
 fn hedge_a_probe_is_given_six_beats() {
     let mut script = Script::leading();
-    script.wait(3.0);
-    let probe = script.outbox.pop_back().unwrap();
-    assert!(matches!(probe.call, Call::Read));
+    let probe = script.next_probe();
     script.wait(11.9);
     assert!(!script.cancelled.contains(&probe.id));
     script.wait(0.1);
