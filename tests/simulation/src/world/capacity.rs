@@ -37,7 +37,7 @@ impl Connections {
     }
 
     /// Whether the request gets an idle one, and so needs no handshake.
-    pub fn take_for(&mut self, request: &Request) -> bool {
+    fn take_for(&mut self, request: &Request) -> bool {
         let has_one = self.idle > 0 && !request.new_connection;
         match request.call {
             _ if has_one => self.idle -= 1,
@@ -57,23 +57,37 @@ impl Capacity {
 }
 
 impl World {
-    pub(super) fn connect(&mut self, capacity: &Shared, caller: Caller, request: Request) {
+    pub(super) fn connect(&mut self, caller: Caller, request: Request) {
         let Some(process) = &mut self.pods[caller.pod].process else {
             return;
         };
-        let connections = &mut process.connections;
-        if connections.take_for(&request) {
-            return self.queue_request(capacity, caller, request.call);
+        if process.connections.take_for(&request) {
+            return match self.capacity.clone() {
+                Some(capacity) => self.queue_request(&capacity, caller, request.call),
+                None => self.send(caller, request.call),
+            };
         }
-        let cost = match connections.has_session {
+        let cost = match process.connections.has_session {
             true => RESUMED_HANDSHAKE,
             false => FULL_HANDSHAKE,
         };
-        capacity.borrow_mut().handshakes += 1;
-        let done = capacity.borrow_mut().queue(self.time, cost);
         let began = Input::HandshakeBegan(caller.id);
         self.schedule(self.time, Event::Deliver(caller.clone(), began));
+        let Some(capacity) = self.capacity.clone() else {
+            return self.end_handshake_at_once_or_never(caller, request.call);
+        };
+        capacity.borrow_mut().handshakes += 1;
+        let done = capacity.borrow_mut().queue(self.time, cost);
         self.schedule(done, Event::Connected(caller, request.call));
+    }
+
+    fn end_handshake_at_once_or_never(&mut self, caller: Caller, call: Call) {
+        let stuck = self.pods[caller.pod].weather.stuck_handshakes;
+        if stuck == 0.0 || self.random.f64() >= stuck {
+            let ended = Input::HandshakeEnded(caller.id);
+            self.schedule(self.time, Event::Deliver(caller.clone(), ended));
+            self.send(caller, call);
+        }
     }
 
     pub(super) fn connected(&mut self, caller: Caller, call: Call) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Event, World};
-use crate::election::{Answer, Election, Input, Notes, Request, Role, WatchEvent};
+use crate::election::{Answer, Election, Input, Notes, Role, WatchEvent};
 use crate::knowledge::Message;
 use crate::pod::Process;
 use crate::server::Caller;
@@ -142,31 +142,13 @@ impl World {
                 id: request.id,
                 sent: time,
             };
-            match self.capacity.clone() {
-                Some(capacity) => self.connect(&capacity, caller, request),
-                None => self.connect_at_once(caller, request),
-            }
+            self.connect(caller, request);
         }
         for ask in step.ask {
             let from = self.pods[index].signer().expect("a process that asks runs");
             self.ask(index, from, ask);
         }
         self.referee.check(time, &self.pods, &self.server);
-    }
-
-    /// A handshake takes no time, or never ends. Crowds have the slow ones.
-    fn connect_at_once(&mut self, caller: Caller, request: Request) {
-        let process = self.pods[caller.pod].process.as_mut();
-        if process.is_some_and(|it| it.connections.take_for(&request)) {
-            return self.send(caller, request.call);
-        }
-        let tell = |input| Event::Deliver(caller.clone(), input);
-        self.schedule(self.time, tell(Input::HandshakeBegan(caller.id)));
-        let stuck = self.pods[caller.pod].weather.stuck_handshakes;
-        if stuck == 0.0 || self.random.f64() >= stuck {
-            self.schedule(self.time, tell(Input::HandshakeEnded(caller.id)));
-            self.send(caller, request.call);
-        }
     }
 
     fn tell_the_referee(&mut self, index: usize, input: &Input) {
