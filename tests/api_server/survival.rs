@@ -73,7 +73,11 @@ fn a_write_that_hangs_on_a_slow_server_while_a_probe_leaves() {
     let hung = a.proxy().once(Request::is_write, Fault::Hang);
     keeps_the_lead(&a, token, ONE_LEASE);
 
-    assert_eq!(hung.caught().len(), 1);
+    let hung_at = hung.wait().at;
+    let later = a.proxy().requests_since(hung_at);
+    let probe = later.iter().find(|it| it.is_read());
+    let left_during_the_hang = probe.is_some_and(|it| it.at < hung_at + secs(10));
+    assert!(left_during_the_hang, "{later:#?}");
 }
 
 #[test]
