@@ -32,6 +32,8 @@ impl Election {
                 if !may_commit {
                     self.writes.refused(id);
                 }
+                // Requests about the Lease can have a priority level that a ping has not.
+                let retry_after = retry_after.filter(|_| !matches!(request.call, Call::Ping));
                 // A claim must not run out on one server while another would renew it.
                 let is_at_stake = self.claim_runs(now) && !self.peers_carry_claim(now);
                 let looks_elsewhere = is_at_stake && self.pace.is_failing();

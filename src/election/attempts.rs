@@ -15,7 +15,7 @@ impl Election {
             Role::Starting | Role::Follower if !self.record_is_ours() => {
                 self.handshake_awaited_until(ATTEMPTS_AND_PROBES, self.pace.probe_period())
             }
-            // A probe must not cost a holder one of its few tries.
+            // A holder has too few tries to wait for a probe's handshake.
             _ => self.handshake_awaited_until(&[Lane::Attempt], self.timings.beat()),
         };
         let no_hedge_before = handshake.max(self.first_read_awaited_until(1.0));

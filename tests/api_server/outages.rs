@@ -147,6 +147,22 @@ fn so_does_its_watch() {
     assert!(next[0].at >= told + secs(6), "{next:?}");
 }
 
+/// The chart's FlowSchema makes room for requests about the Lease, and for no others.
+#[test]
+fn a_throttled_ping_holds_back_no_write() {
+    let rig = rig();
+    let a = rig.sidecar("a").build();
+    let hung = a.proxy().always(Request::is_read, Fault::Hang);
+    let throttled = a.proxy().once(Request::is_ping, Fault::throttle(60));
+    a.start();
+
+    let told = throttled.wait().at;
+    hung.release();
+
+    let writes = a.proxy().wait_for_successes(Request::is_write);
+    assert!(writes[0].at < told + secs(60), "{writes:?}");
+}
+
 #[test]
 fn a_server_that_shuts_down_is_not_waited_for() {
     let rig = crate::slow_rig();

@@ -22,7 +22,7 @@ pub fn slices_rule() -> Value {
 }
 
 pub fn is_routing(request: &Request) -> bool {
-    !request.is_for_lease() && request.path != "/version"
+    !request.is_for_lease() && !request.is_ping()
 }
 
 pub fn is_routing_write(request: &Request) -> bool {

@@ -62,6 +62,46 @@ fn a_probes_stuck_handshake_does_not_put_off_a_holders_hedge() {
 }
 
 #[test]
+fn but_it_puts_off_a_followers_hedge_and_the_next_probe() {
+    let mut script = Script::following();
+    script.next();
+    script.wait(1.0);
+    script.outbox.clear();
+    script.tell(Input::HandshakeBegan(script.pings[0].id));
+    script.wait(5.9);
+    assert!(script.outbox.is_empty());
+    script.wait(6.0);
+    assert!(!script.outbox.is_empty() && script.pings.len() == 1);
+    script.wait(0.2);
+    assert_eq!(script.pings.len(), 2);
+}
+
+#[test]
+fn the_wait_for_an_answer_counts_from_the_end_of_the_attempts_handshake() {
+    let mut script = Script::leading();
+    let renewal = script.next();
+    script.tell(Input::HandshakeBegan(renewal.id));
+    script.wait(1.0);
+    script.tell(Input::HandshakeEnded(renewal.id));
+    assert_eq!(script.next_write().1, 2.0);
+}
+
+#[test]
+fn a_probes_slow_handshake_lengthens_that_wait_and_does_not_restart_it() {
+    let mut script = Script::leading();
+    let probe = script.next_probe();
+    script.tell(Input::HandshakeBegan(probe.id));
+    script.next_write();
+    script.next_write();
+    let last_sent = script.now;
+    script.wait(0.1);
+    script.tell(Input::HandshakeEnded(probe.id));
+    let patience = script.election.pace.usual_wait();
+    script.next_write();
+    assert!(patience > secs(2.0) && script.now == last_sent + patience);
+}
+
+#[test]
 fn a_holder_whose_every_answer_is_late_still_gets_a_new_watch() {
     let mut script = leading_after_an_answer_in(2.0);
     script.event(WatchEvent::Ended(WatchEnd::Broken));
@@ -127,7 +167,7 @@ fn a_first_read_gets_its_hedge_and_its_probe_later_only_after_a_slow_handshake()
         let sent_by = |seconds: f64| {
             let (mut script, _) = shaking_hands_for(handshake);
             script.wait(seconds - handshake);
-            (script.outbox.len(), script.pings)
+            (script.outbox.len(), script.pings.len())
         };
         let sent = [hedge - 0.09, hedge + 0.09, probe + 0.01].map(sent_by);
         assert_eq!(sent, [(0, 0), (1, 0), (1, 1)], "{handshake}");
@@ -155,7 +195,7 @@ fn the_time_that_the_first_read_took_is_not_held_against_the_next_request() {
     script.answer(&read, Answer::Found(held_by("b_1", 5)));
     assert_eq!(script.report().overdue_since, Some(script.now));
     script.wait(3.2);
-    assert_eq!((script.outbox.len(), script.pings), (1, 0));
+    assert_eq!((script.outbox.len(), script.pings.len()), (1, 0));
 }
 
 #[test]
@@ -224,7 +264,7 @@ fn no_probe_leaves_with_the_hedge_of_a_slow_handshake() {
     let read = script.sent();
     script.tell(Input::HandshakeBegan(read.id));
     script.wait(6.1);
-    assert_eq!((script.outbox.len(), script.pings), (1, 0));
+    assert_eq!((script.outbox.len(), script.pings.len()), (1, 0));
 }
 
 #[test]

@@ -20,7 +20,7 @@ struct Script {
     /// Sent and not yet looked at, watches and pings aside.
     outbox: VecDeque<Request>,
     watches: Vec<Request>,
-    pings: usize,
+    pings: Vec<Request>,
     asks: Vec<Ask>,
     cancelled: Vec<RequestId>,
 }
@@ -82,7 +82,7 @@ impl Script {
             wall: 1_000_000,
             outbox,
             watches,
-            pings: 0,
+            pings: Vec::new(),
             asks: Vec::new(),
             cancelled,
         };
@@ -123,7 +123,7 @@ impl Script {
         for request in step.send {
             match request.call {
                 Call::Watch(_) => self.watches.push(request),
-                Call::Ping => self.pings += 1,
+                Call::Ping => self.pings.push(request),
                 _ => self.outbox.push_back(request),
             }
         }

@@ -219,6 +219,18 @@ fn hedge_retry_after_is_honoured_but_a_holder_waits_only_a_period() {
 }
 
 #[test]
+fn hedge_a_throttled_ping_holds_back_no_attempt() {
+    for mut script in [Script::following(), Script::leading()] {
+        script.next();
+        script.wait(1.0);
+        script.outbox.clear();
+        script.tell(Input::Answer(script.pings[0].id, failed(Some(secs(30.0)))));
+        script.wait(0.8);
+        assert_eq!(script.outbox.len(), 1);
+    }
+}
+
+#[test]
 fn hedge_a_followers_retry_after_does_not_bind_it_as_leader() {
     let mut script = Script::first_seeing(Answer::Found(released(9)));
     let (take, hedge) = (script.next(), script.next());

@@ -55,6 +55,10 @@ impl Request {
         self.path.starts_with("/apis/coordination.k8s.io/") && self.path.contains("/leases")
     }
 
+    pub fn is_ping(&self) -> bool {
+        self.path == "/version"
+    }
+
     /// A GET of a Lease.
     pub fn is_read(&self) -> bool {
         self.is_for_lease() && self.method == "GET" && !self.is_watch()
