@@ -106,6 +106,11 @@ impl Failure {
         Some(&self.of_api_server()?.grounds)
     }
 
+    /// The API server's own 429 is plain text, so it has no [`code`](Self::code).
+    pub fn is_throttling(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.code == 429)
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Refused(refusal) => refusal.retry_after,

@@ -77,7 +77,7 @@ impl Causes {
             )),
             Failure::Refused(refusal) if refusal.code == 401 => Cause::Unauthorized
                 .because(format!("the API server does not accept our credentials: {refusal}")),
-            Failure::Refused(refusal) if refusal.code == 429 => Cause::Throttled
+            Failure::Refused(refusal) if failure.is_throttling() => Cause::Throttled
                 .because(format!("the API server is throttling us; a FlowSchema can shield Leases: {refusal}")),
             Failure::Refused(refusal) if refusal.code < 500 => self.rejected(outcome.verb, failure),
             _ => return None,

@@ -170,7 +170,9 @@ impl Evidence<'_> {
             let hangs = |open: &Outcome| {
                 Kind::of(open.verb) == Some(kind) && open.sent > last.sent && open.took() > patience
             };
-            let passed = last.sent >= self.since && last.failure.is_none();
+            // A server that throttles a ping is within reach.
+            let is_an_answer = |it: &Failure| kind == Kind::Ping && it.is_throttling();
+            let passed = last.sent >= self.since && last.failure.as_ref().is_none_or(is_an_answer);
             passed && !self.in_flight.iter().any(hangs)
         })
     }

@@ -122,6 +122,15 @@ fn storage_when_only_the_lease_hangs() {
 }
 
 #[test]
+fn storage_too_when_pings_are_throttled_meanwhile() {
+    let begin = |a: &Sidecar| {
+        a.proxy().always(Request::is_ping, Fault::throttle(1));
+        fail(Request::is_for_lease, Fault::Hang)(a);
+    };
+    loses_the_lead_to("storage", begin, heal);
+}
+
+#[test]
 fn storage_when_reads_of_the_lease_fail() {
     let fault = Fault::refusal(500, "InternalError", "etcdserver: request timed out");
     let status = loses_the_lead_to("storage", fail(Request::is_for_lease, fault), heal);

@@ -67,7 +67,7 @@ impl Counters {
         let (label, answered) = match &outcome.failure {
             None if outcome.conflict => ("conflict", true),
             None => ("ok", true),
-            Some(Failure::Refused(refusal)) if refusal.code == 429 => ("throttled", true),
+            Some(failure) if failure.is_throttling() => ("throttled", true),
             Some(Failure::Refused(refusal)) if refusal.code < 500 => ("refused", true),
             Some(Failure::Refused(_) | Failure::Garbled(_)) => ("server_error", true),
             Some(Failure::Silent { .. }) => ("abandoned", false),
