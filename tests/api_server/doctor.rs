@@ -102,6 +102,17 @@ fn silent_network_is_unreachable() {
 }
 
 #[test]
+fn throttling_counts_only_for_requests_about_the_lease() {
+    let rig = rig();
+    let pod = rig.sidecar("a").build();
+    pod.proxy().always(Request::is_ping, Fault::throttle(1));
+    assert_finds(&rig, &pod, 0, &["a dry run got through"]);
+
+    pod.proxy().always(Request::any, Fault::throttle(1));
+    assert_finds(&rig, &pod, 1, &["throttled", "FlowSchema"]);
+}
+
+#[test]
 fn hanging_reads_are_storage() {
     let rig = rig();
     let pod = rig.sidecar("a").build();

@@ -26,7 +26,12 @@ struct Checks<'a> {
 /// `None` if it did not get as far as reading every Lease.
 pub(super) async fn examine(doctor: &mut Doctor, config: &Config) -> Option<()> {
     let (credentials, first) = (&config.credentials, &config.elections[0]);
-    (Checks::new(doctor, first, config).require("connection", Call::Ping)).await?;
+    // Requests about the Lease can have room though a ping is throttled, so the read must tell.
+    let ping = Checks::new(doctor, first, config).call(Call::Ping).await;
+    if let Some(trouble) = ping.err().filter(|it| it.cause != Cause::Throttled) {
+        doctor.fail_with("connection", trouble);
+        return None;
+    }
     let server = credentials.server();
     ok(
         "connection",
