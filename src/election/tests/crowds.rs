@@ -268,6 +268,31 @@ fn no_probe_leaves_with_the_hedge_of_a_slow_handshake() {
 }
 
 #[test]
+fn probes_of_a_slow_server_are_eight_latencies_apart() {
+    let mut script = leading_after_an_answer_in(2.5);
+    let mut answer_late_until_a_probe = || {
+        let before = script.pings.len();
+        while script.pings.len() == before {
+            let renewal = script.writes_sent().remove(0);
+            script.wait(2.5);
+            let version = script
+                .election
+                .view
+                .as_ref()
+                .unwrap()
+                .lease
+                .as_ref()
+                .unwrap()
+                .version;
+            script.commit(&renewal, version + 1);
+        }
+        script.now
+    };
+    let (first, second) = (answer_late_until_a_probe(), answer_late_until_a_probe());
+    assert_eq!(second.since(first), secs(20.0));
+}
+
+#[test]
 fn one_quick_renewal_halves_the_latency_once() {
     let mut script = leading_after_an_answer_in(2.0);
     let quick = script.next();
